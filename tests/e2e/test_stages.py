@@ -198,7 +198,8 @@ class Execution(Case):
                 (4, 0.9),
             ),
             "merge": (
-                "execution: {waitForAll: false, minResults: 2}\naggregation: {strategy: merge, method: concat}",
+                "execution: {waitForAll: false, minResults: 2}\n"
+                "aggregation: {strategy: merge, method: concat}",
                 ([4, 4], 0.9),
             ),
         },
