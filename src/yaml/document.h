@@ -27,3 +27,15 @@ struct node node_item(const struct node *node, size_t index);
 // Add a problem, located at the node's value (its parent's, if it is absent) or key, and return false.
 bool node_problem(const struct node *node, const char *format, ...) PRINTF(2, 3);
 bool node_key_problem(const struct node *node, const char *format, ...) PRINTF(2, 3);
+
+// Adds the problems that were found in the node's value alone, whose paths start from it. Returns false.
+bool node_adopt_problems(const struct node *node, const struct error *found);
+
+// Appends the node's JSON Pointer.
+void node_pointer(const struct node *node, struct buffer *out);
+
+// A number as the document spells it, which tells 1.10 from 1.1. NULL where that is not known.
+const char *node_spelling(const struct node *node);
+
+// Puts the problems in the order of the text.
+void document_sort_problems(struct error *err);

@@ -14,10 +14,12 @@ struct field {
     bool required;
     double min, max;            // for numbers and durations; a `max` of 0 means none
     const char *const *choices; // ended by NULL
+    const char *help;           // for a table that is also published as a JSON Schema: its `description`,
+    const char *schema;         // and JSON with the keywords that the members above don't give
 };
 
 // Reports every problem: not a mapping, unknown keys (with a close known one), missing keys, bad values.
-// Slots of absent keys stay as they are. Returns whether there was none.
+// Slots of absent keys stay as they are. Returns whether there was none; an absent node has none.
 bool fields_read(const struct node *node, const struct field *fields, size_t count, void *target);
 
 field_reader field_text;     // char *, owned by the struct; not empty, and without NUL
