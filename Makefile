@@ -76,6 +76,9 @@ unit-tests: $(UNIT_TESTS)
 check: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
+$(BUILD)/bench/agent: $(BUILD)/bench/agent.o
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^
+
 include install.mk
 -include src/client/build.mk
 

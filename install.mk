@@ -18,7 +18,8 @@ COPIES = \
 	$(call into,$(DATADIR)/fish/vendor_completions.d,etc/completion/*.fish) \
 	$(call into,$(DOCDIR),README.md) \
 	$(call into,$(DOCDIR)/docs,docs/*.*) \
-	$(call into,$(DOCDIR)/examples,etc/*.yaml examples/*.*) \
+	$(call into,$(DOCDIR)/examples,etc/*.yaml) \
+	$(call into,$(DOCDIR)/examples/agents,$(filter-out %/demo.py,$(wildcard examples/*.*))) \
 	$(call into,$(UNITDIR),systemd/convene.socket)
 
 # A config that is already there stays as it is.

@@ -1,6 +1,7 @@
-"""Serves all the example agents on port 9001, where convene.yaml in this folder expects them."""
+"""Serves all the example agents on the port given, by default 9001, where convene.yaml expects them."""
 
 import contextlib
+import sys
 
 import agent
 import moderators
@@ -10,6 +11,7 @@ PORT = 9001
 AGENTS = moderators.AGENTS | writer_reviewer.AGENTS
 
 if __name__ == "__main__":
-    with agent.server(AGENTS, PORT) as server, contextlib.suppress(KeyboardInterrupt):
-        print(f"Serving {', '.join(AGENTS)} on port {PORT}", flush=True)
+    port = int(sys.argv[1]) if sys.argv[1:] else PORT
+    with agent.server(AGENTS, port) as server, contextlib.suppress(KeyboardInterrupt):
+        print(f"Serving {', '.join(AGENTS)} on port {server.server_port}", flush=True)
         server.serve_forever()

@@ -1,0 +1,1 @@
+"""Benchmarks: convene beside other orchestrators, and against its own speed and scale targets."""
