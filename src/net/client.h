@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "net/client_endpoint.h"
 
 #include <ev.h>
 
@@ -17,7 +18,12 @@ struct http_reply {
     long status;         // 0: there was no whole reply
     const char *error;   // why, where the status is 0
     struct buffer *body; // the callback may take its contents
+    bool transient;      // the status is 0, for a cause that may pass
+    void *transfer;      // for http_reply_header()
 };
+
+// The first header of that name, or NULL. It is good until the next look-up or the end of the callback.
+const char *http_reply_header(const struct http_reply *reply, const char *name);
 
 // `done` is called once, never from inside this function, and the exchange is gone when it returns.
 typedef void http_done(void *context, const struct http_reply *reply);
@@ -26,6 +32,30 @@ typedef void http_done(void *context, const struct http_reply *reply);
 struct http_exchange *http_post(struct http_client *client, const char *url, const char *const *headers,
                                 const char *body, size_t size, int64_t timeout, http_done *done,
                                 void *context);
+
+struct http_request {
+    struct http_endpoint *endpoint;
+    struct buffer headers; // see http_header_add()
+    struct buffer body;    // empty: the request is a GET
+    // Bytes that belong in the body at `shared_at`. They are not copied, and must outlive the exchange.
+    const struct buffer *shared;
+    size_t shared_at;
+    size_t reply_limit; // a longer body fails the exchange
+    int64_t timeout;    // 0: none
+};
+
+// Appends a header, as a line ended by a NUL. Neither text may hold a control character.
+void http_header_add(struct buffer *headers, const char *name, const char *value);
+// Appends bytes to the body, sharing them if they are many. At most once for a request.
+void http_body_share(struct http_request *request, const struct buffer *bytes);
+
+// Takes the request's buffers and holds its endpoint. Redirects are not followed.
+struct http_exchange *http_send(struct http_client *client, struct http_request *request, http_done *done,
+                                void *context);
+// Whether a user of the client who has `held` exchanges open may open another and still leave room for the
+// others, should all of its own hang.
+bool http_client_has_room(const struct http_client *client, size_t held);
+
 // Closes the connection. `done` is not called.
 void http_cancel(struct http_exchange *exchange);
 
