@@ -34,7 +34,7 @@ ALL_LDFLAGS = -Wl,-z,relro,-z,now $(LDFLAGS)
 ALL_LIBS = $(DEPS_LIBS) -lm
 
 SOURCES := $(filter-out src/cli/main.c,$(sort $(shell find src -name '*.c')))
-OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(if $(wildcard src/api/assets.h),$(BUILD)/assets.o)
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/assets.o
 COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/%.o: %.c config.mk
