@@ -106,10 +106,15 @@ void workers_run(struct workers *workers, void (*work)(void *context, size_t thr
     pthread_cond_signal(&workers->has_waiting);
 }
 
-void workers_stop(struct workers *workers)
+void workers_finish(struct workers *workers)
 {
     while (workers->unfinished)
         collect(workers, true);
+}
+
+void workers_stop(struct workers *workers)
+{
+    workers_finish(workers);
     pthread_mutex_lock(&workers->lock);
     workers->stopping = true;
     pthread_mutex_unlock(&workers->lock);

@@ -14,5 +14,7 @@ struct workers *workers_start(struct ev_loop *loop, size_t threads, const char *
 void workers_run(struct workers *workers, void (*work)(void *context, size_t thread),
                  void (*done)(void *context), void *context);
 
-// Finishes every job, also those that a `done` adds meanwhile, and ends the threads.
+// Finishes every job, also those that a `done` adds meanwhile.
+void workers_finish(struct workers *workers);
+// The same, and ends the threads.
 void workers_stop(struct workers *workers);

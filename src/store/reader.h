@@ -13,7 +13,8 @@ void store_read(struct store *store, reader_work *work, store_done *done, void *
 bool store_read_now(struct store *store, reader_work *work, void *context, struct error *err);
 
 // Each visitor returns whether to go on. What it is given is good until it returns. It may start reads of
-// another function, but not of the same one. Bytes are not followed by a NUL.
+// another function, but not of the same one. Bytes are not followed by a NUL. To ask only
+// whether a run or record exists, pass no visitor.
 
 struct stored_run {
     int64_t number;
@@ -40,7 +41,8 @@ void reader_runs(struct reader *reader, const struct run_filter *filter, run_vis
 // The highest number stored, or 0.
 int64_t reader_last_run(struct reader *reader);
 
-// The runs whose wake_at is from `from` on and not NEVER, by wake_at and then number.
+// The runs whose wake_at is from `from` on and not NEVER, by wake_at and then number. A `from` of 0 looks
+// at every unfinished run, so it is for start-up; from 1 on, only the runs visited cost anything.
 typedef bool due_visitor(void *context, int64_t number, int64_t wake_at);
 void reader_due(struct reader *reader, int64_t from, due_visitor *visit, void *context);
 

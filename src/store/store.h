@@ -46,7 +46,7 @@ struct blob {
 
 enum store_outcome {
     STORE_OK,
-    STORE_DUPLICATE,  // a new run's number, or a key to insert, was taken
+    STORE_DUPLICATE,  // a new run's number, a journal row's place or a key to insert was taken
     STORE_MISSING,    // the run to write to or to erase is not there
     STORE_UNFINISHED, // the run to erase has not finished
 };
@@ -57,7 +57,7 @@ struct store_change {
     bool erase;    // erases that run, leaving no trace in the files, and does nothing else
     char *pattern; // not NULL: the run is new
     enum run_status status;
-    int64_t wake_at;       // when the run next needs the daemon: 0 for at once, or NEVER
+    int64_t wake_at; // when the run next needs the daemon: 0 for at once, or NEVER (always, once finished)
     struct buffer summary; // the run as the API shows it. Empty: it, the status and wake_at are unchanged
     // One journal row, unless `facts` is empty. Rows are ordered by both numbers, and unique in them.
     int64_t first_seq, part;
@@ -74,6 +74,9 @@ struct store_batch {
     VECTOR(struct store_change) changes;
 };
 
+void record_change_cleanup(struct record_change *record);
+void store_change_cleanup(struct store_change *change);
+// Leaves the batch empty.
 void store_batch_cleanup(struct store_batch *batch);
 
 struct store;
@@ -91,8 +94,8 @@ const unsigned char *store_key(const struct store *store);
 typedef void store_done(void *context, const struct error *err);
 
 // The batch stays the caller's, who leaves it alone until `done`. Batches are applied in order, and those
-// that arrive during a commit share the next one. Erasing works on a full disk. A failed sync ends the
-// process.
+// that arrive during a commit share the next one. A batch that erases works on a full disk, so keep
+// other changes out of it. A failed sync ends the process.
 void store_commit(struct store *store, struct store_batch *batch, store_done *done, void *context);
 
 // The same for one record, which it takes. `existing` is as in a store_change.
@@ -102,4 +105,8 @@ void store_commit_record(struct store *store, struct record_change *record, stor
                          void *context);
 
 // From now on, erases runs that finished longer ago than this, and gives their room back. 0: never.
+// A run stays while it has a RECORD_WEBHOOK.
 void store_set_retention(struct store *store, int64_t retention);
+
+// Writes a consistent, synced copy of a database, which a daemon may be using, to a new file of mode 0600.
+bool store_backup(const char *database, const char *file, struct error *err);
