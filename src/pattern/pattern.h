@@ -54,3 +54,6 @@ bool budget_read(const struct node *node, struct budget *budget);
 
 // The JSON Schema of a pattern document, with descriptions, for editors and forms. A new reference.
 json_t *pattern_schema(void);
+
+// Checks an evaluated prompt: text, or a list of {role, content}. Fails with ERR_EXPRESSION_ERROR.
+bool prompt_check(const json_t *prompt, struct error *err);

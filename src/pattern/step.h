@@ -84,7 +84,7 @@ enum default_input { INPUT_OF_PATTERN, INPUT_ITEM, INPUT_PREVIOUS };
 
 struct step {
     enum step_kind kind;
-    char *name;             // in events and errors: its id, else its JSON Pointer; `main` for the top step
+    char *name;             // in events and errors: `id` below, else its JSON Pointer; `main` at the top
     char *id;               // under $steps: `id`, else `output`, else NULL
     char *binds;            // the variable that takes its result, or NULL
     struct expr *condition; // `if`

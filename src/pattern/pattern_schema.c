@@ -1,0 +1,99 @@
+// Builds the JSON Schema of a pattern document from the tables that the loader reads it by.
+#include "pattern/loader.h"
+
+// The shapes that fields refer to and that no table describes.
+static const char shapes[] =
+    "{'duration': {'description': 'Milliseconds, or text such as 500ms, 30s, 5m, 2h or 7d.',"
+    "              'type': ['string', 'number'], 'minimum': 0, 'pattern': '^[0-9.]+(ms|s|m|h|d)?$'},"
+    " 'schema': {'description': 'A type name such as string, or JSON Schema.',"
+    "            'type': ['string', 'object', 'boolean', 'null']},"
+    " 'condition': {'description': 'An expression that gives true or false.', 'type': ['string', 'boolean']},"
+    " 'texts': {'type': 'array', 'items': {'type': 'string'}},"
+    " 'prompt': {'type': ['string', 'array'], 'minItems': 1,"
+    "            'items': {'anyOf': [{'$ref': '#/$defs/message'}, {'type': 'string'}]}},"
+    " 'steps': {'type': 'array', 'minItems': 1, 'items': {'$ref': '#/$defs/step'}},"
+    " 'branch': {'type': 'array', 'items': {'$ref': '#/$defs/step'}}}";
+
+static json_t *parse_fragment(const char *text)
+{
+    AUTO(text) char *json = text_copy(text);
+    for (char *quote = json; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return memory_check(json_loads(json, 0, NULL));
+}
+
+static const char *reader_fragment(field_reader *read)
+{
+    static const struct {
+        field_reader *read;
+        const char *schema;
+    } readers[] = {
+        {field_text, "{'type': 'string'}"},
+        {field_name, "{'type': 'string', 'pattern': '^[A-Za-z0-9_-]+$'}"},
+        {field_boolean, "{'type': 'boolean'}"},
+        {field_integer, "{'type': 'integer'}"},
+        {field_number, "{'type': 'number'}"},
+        {field_duration, REFERENCE("duration")},
+        {field_texts, REFERENCE("texts")},
+        {field_schema, REFERENCE("schema")},
+    };
+    for (size_t i = 0; i < COUNT(readers); i++)
+        if (readers[i].read == read)
+            return readers[i].schema;
+    return "{}";
+}
+
+static json_t *describe_field(const struct field *field)
+{
+    json_t *schema = parse_fragment(reader_fragment(field->read));
+    json_object_set_new(schema, "description", json_string(field->help));
+    if (field->schema)
+        json_object_update_new(schema, parse_fragment(field->schema));
+    if (field->read == field_integer || field->read == field_number) {
+        json_object_set_new(schema, "minimum", json_from_double(field->min));
+        if (field->max != 0)
+            json_object_set_new(schema, "maximum", json_from_double(field->max));
+    }
+    if (!field->choices)
+        return schema;
+    json_t *choices = json_array();
+    for (size_t i = 0; field->choices[i]; i++)
+        json_array_append_new(choices, json_string(field->choices[i]));
+    json_t *choice = json_pack("{s:s,s:o}", "type", "string", "enum", choices);
+    if (text_equal(json_string_value(json_object_get(schema, "type")), "array"))
+        json_object_set_new(schema, "items", choice);
+    else
+        json_object_update_new(schema, choice);
+    return schema;
+}
+
+static json_t *describe_table(const struct table *table)
+{
+    json_t *properties = json_object();
+    AUTO(json) json_t *required = json_array();
+    for (const struct field *field = table->fields; field < table->fields + table->count; field++) {
+        json_object_set_new(properties, field->key, describe_field(field));
+        if (field->required)
+            json_array_append_new(required, json_string(field->key));
+    }
+    return json_pack("{s:s,s:o,s:O*,s:b}", "type", "object", "properties", properties, "required",
+                     json_array_size(required) ? required : NULL, "additionalProperties", false);
+}
+
+json_t *pattern_schema(void)
+{
+    static const struct table *const tables[] = {
+        &agents_table, &execution_table, &aggregation_table, &judge_table,  &validation_table,
+        &check_table,  &fallback_table,  &message_table,     &budget_table, &channel_table,
+        &step_table,   &fork_table,      &for_each_table,    &loop_table,   &switch_table,
+        &send_table,   &recv_table,      &try_recv_table,
+    };
+    json_t *definitions = parse_fragment(shapes);
+    for (size_t i = 0; i < COUNT(tables); i++)
+        json_object_set_new(definitions, tables[i]->name, describe_table(tables[i]));
+    json_t *schema = json_pack("{s:s,s:s}", "$schema", "https://json-schema.org/draft/2020-12/schema",
+                               "title", "convene pattern");
+    json_object_update_new(schema, describe_table(&top_table));
+    json_object_set_new(schema, "$defs", definitions);
+    return schema;
+}
