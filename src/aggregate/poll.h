@@ -32,6 +32,8 @@ void poll_free(struct poll *poll);
 // Every seat starts open, and ends at most once: with an answer, in order of arrival, or for good without.
 void poll_answer(struct poll *poll, size_t seat, const struct ballot *ballot);
 void poll_vacate(struct poll *poll, size_t seat);
+// Another agent has taken over an open seat, which has that agent's weight from now on.
+void poll_reseat(struct poll *poll, size_t seat, double weight);
 
 // Whether the open seats can no longer change the winner, nor undo its threshold or `minVotes`. Each is taken
 // to weigh the more of its own weight and `spare_weight`, that of the heaviest agent that could take over.
