@@ -19,7 +19,7 @@ enum record_kind {
     RECORD_AGENT = 3,       // id → an agent given through the API; number: when it expires
     RECORD_IDEMPOTENCY = 4, // digest of token and key → digest of the request
     RECORD_ESCALATION = 5,  // time-ordered id → an open escalation
-    RECORD_WEBHOOK = 6,     // delivery id → what to deliver; number: when to try next
+    RECORD_WEBHOOK = 6,     // delivery id → what to deliver; number: when it was made
     RECORD_TALLY = 7,       // what is counted → nothing; number: the count
 };
 
