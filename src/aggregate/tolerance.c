@@ -4,8 +4,8 @@
 #include <float.h>
 #include <math.h>
 
-// A group, as its first member founded it. Groups are filed by key and by the cell that their first loose
-// number is in, so an answer is compared only with those of its own cell and the two beside it.
+// A group, as its first member founded it. Groups are filed by key and by a cell that their loose numbers
+// give, so an answer is compared only with those of its own cell and the two beside it.
 struct founder {
     struct founder *next; // in the same cell
     size_t numbers;       // where its loose numbers start in the index
@@ -37,14 +37,20 @@ static bool is_near(const struct index *index, const struct founder *founder, co
     return true;
 }
 
-// Makes the key, which has `size` bytes of its own, that of a cell near the answer's.
-static const struct buffer *cell_key(struct key *key, size_t size, int offset)
+// Measured in tolerances, the numbers of answers that are near differ by at most 1, and so do their means.
+static int64_t cell_of(const struct key *key)
+{
+    double sum = 0;
+    VECTOR_EACH(number, &key->loose)
+        sum += fmax(-0x1p32, fmin(number->value / number->tolerance, 0x1p32)); // capped to stay precise
+    return key->loose.count ? (int64_t)floor(sum / (double)key->loose.count / 2) : 0;
+}
+
+// Makes the key, which has `size` bytes of its own, that of a cell.
+static const struct buffer *cell_key(struct key *key, size_t size, int64_t cell)
 {
     buffer_truncate(&key->text, size);
-    if (key->loose.count) {
-        double cell = floor(key->loose.items->value / key->loose.items->tolerance / 2) + offset;
-        buffer_add(&key->text, &cell, sizeof cell);
-    }
+    buffer_add(&key->text, &cell, sizeof cell);
     return &key->text;
 }
 
@@ -54,16 +60,17 @@ static struct group *find_group(struct index *index, struct groups *groups, stru
     size_t size = key->text.size;
     struct founder *fresh = &index->founders[groups->count];
     const struct founder *found = fresh;
+    int64_t home = cell_of(key);
     int reach = key->loose.count ? 1 : 0;
     for (int offset = -reach; offset <= reach; offset++) {
-        const struct buffer *cell = cell_key(key, size, offset);
+        const struct buffer *cell = cell_key(key, size, home + offset);
         for (const struct founder *at = map_get_bytes(&index->cells, cell->data, cell->size); at;
              at = at->next)
             if (at < found && is_near(index, at, key))
                 found = at;
     }
     if (found == fresh) {
-        const struct buffer *cell = cell_key(key, size, 0);
+        const struct buffer *cell = cell_key(key, size, home);
         fresh->next = map_put_bytes(&index->cells, cell->data, cell->size, fresh);
         fresh->numbers = index->numbers.count;
         VECTOR_EACH(number, &key->loose)

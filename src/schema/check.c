@@ -9,6 +9,7 @@ enum {
     // nothing.
     COSTLY = 64,
     LONG_CHECK = 4096,
+    LONGEST_KEY = 256,
 };
 
 // Their addresses are the values in `verdicts`.
@@ -37,10 +38,16 @@ static void add_place(struct buffer *pointer, const struct place *place)
     if (!place)
         return;
     add_place(pointer, place->parent);
-    if (place->key)
-        json_pointer_add(pointer, place->key);
-    else
+    if (!place->key) {
         json_pointer_add_index(pointer, place->index);
+        return;
+    }
+    // Each problem has its own copy of its path, so a huge key is cut short.
+    size_t size = strnlen(place->key, LONGEST_KEY + 1);
+    AUTO(buffer) struct buffer cut = {0};
+    if (size > LONGEST_KEY)
+        text_excerpt(&cut, place->key, strlen(place->key), LONGEST_KEY);
+    json_pointer_add(pointer, cut.size ? cut.data : place->key);
 }
 
 bool checker_fail(struct checker *checker, const struct place *place, const char *format, ...)
