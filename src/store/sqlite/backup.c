@@ -67,6 +67,9 @@ bool database_backup(const char *database, const char *file, struct error *err)
     if (!version)
         return error_set(err, ERR_CONFLICT, "%s is empty, not a convene database", database);
 
+    // With no daemon there, closing then removes the log files that opening has made.
+    sqlite3_db_config(source.db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+
     // The name appears only once the copy is whole.
     AUTO(text) char *partial = text_format("%s.partial-XXXXXX", file);
     int descriptor = mkostemp(partial, O_CLOEXEC);

@@ -31,7 +31,9 @@ bool database_commit(struct backend *backend, struct store_batch *const *batches
 // Runs `work` in a transaction that frees room, and so may use the reserve. It may be run twice.
 bool database_free_room(struct database *database, void (*work)(struct database *database, void *context),
                         void *context, struct error *err);
-// Within such a transaction.
+// Returns whether the reserve is whole.
+bool database_fill_reserve(struct database *database);
+// Within a transaction that frees room.
 void database_erase_run(struct database *database, int64_t run);
 // After it. Returns whether none are left.
 bool database_remove_traces(struct database *database);

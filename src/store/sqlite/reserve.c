@@ -8,38 +8,48 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-// Erasing first moves the log into the database file, and then logs a cleared copy of each page of the run.
-enum { LARGEST_RESERVE = 64 << 20, SHARE_OF_DISK = 4, STEPS = 16 };
+enum { USUAL_SIZE = 64 << 20, SHARE_OF_SMALL_DISK = 4, USUAL_STEPS = 16 };
 
 void reserve_init(struct reserve *reserve, const char *database)
 {
-    *reserve = (struct reserve){.path = text_format("%s-reserve", database), .size = LARGEST_RESERVE};
+    int64_t size = USUAL_SIZE;
     struct statvfs disk;
     if (statvfs(database, &disk) == 0 && disk.f_blocks)
-        reserve->size = MIN(reserve->size, (int64_t)(disk.f_blocks * disk.f_frsize / SHARE_OF_DISK));
+        size = MIN(size, (int64_t)(disk.f_blocks * disk.f_frsize / SHARE_OF_SMALL_DISK));
+    *reserve =
+        (struct reserve){.path = text_format("%s-reserve", database), .step = MAX(size / USUAL_STEPS, 1)};
 }
 
-bool reserve_fill(struct reserve *reserve, struct error *err)
+// In steps, so that it keeps what it can get. Returns an errno.
+static int resize(struct reserve *reserve, int64_t steps)
 {
-    if (reserve->whole)
-        return true;
     int file = open(reserve->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    int cause = file < 0 ? errno : 0;
-    int64_t step = reserve->size / STEPS;
-    for (int i = 0; i < STEPS && !cause; i++)
-        cause = posix_fallocate(file, i * step, step);
-    if (file >= 0)
-        close(file);
+    if (file < 0)
+        return errno;
+    int cause = 0;
+    if (reserve->steps > steps && ftruncate(file, steps * reserve->step) == 0)
+        reserve->steps = steps;
+    while (reserve->steps < steps &&
+           !(cause = posix_fallocate(file, reserve->steps * reserve->step, reserve->step)))
+        reserve->steps++;
+    close(file);
+    return cause;
+}
+
+// Erasing first moves the log into the database file, and then logs a cleared copy of each page of the run.
+// Half of the usual size is kept for the second part, however much the first needs.
+bool reserve_fill(struct reserve *reserve, int64_t backlog)
+{
+    int64_t steps = MAX(USUAL_STEPS, backlog / reserve->step + 1 + USUAL_STEPS / 2);
+    int cause = steps == reserve->steps ? 0 : resize(reserve, steps);
     // Only a lack of room is a reason to refuse writes; a limit on file sizes or descriptors is not.
-    reserve->whole = !cause || cause == EFBIG;
-    return (cause != ENOSPC && cause != EDQUOT) ||
-           error_set(err, ERR_UNAVAILABLE, "cannot write to the database: the disk is full");
+    return cause != ENOSPC && cause != EDQUOT;
 }
 
 void reserve_release(struct reserve *reserve)
 {
     unlink(reserve->path);
-    reserve->whole = false;
+    reserve->steps = 0;
 }
 
 void reserve_cleanup(struct reserve *reserve)

@@ -71,7 +71,7 @@ int64_t database_tidy(struct backend *backend, int64_t retention)
         log_message(LOG_WARNING, "old runs and free pages stay for now: %s", err.message);
     bool more = done && step.more;
     bool clean = more || database_remove_traces(database);
-    reserve_fill(&database->reserve, NULL);
+    database_fill_reserve(database);
     if (more)
         return 0;
     if (!done)

@@ -23,6 +23,9 @@ struct wal {
     struct sql *writer;
     int pages, checkpoint_at, limit; // the writer's thread alone
     _Atomic enum phase phase;
+    // Transactions, by count: the last begun, the last that added to the log, and the last that a
+    // checkpoint may have seen
+    _Atomic uint64_t begun, logged, seen;
     struct workers *thread;
     struct sql copier;
     pthread_mutex_t copying;
@@ -37,6 +40,7 @@ static int on_commit(void *context, UNUSED sqlite3 *db, UNUSED const char *name,
         wal->limit = LIMIT_PAGES;
     }
     wal->pages = pages;
+    wal->logged = wal->begun;
     if (pages >= wal->checkpoint_at && wal->phase == PHASE_IDLE) {
         wal->checkpoint_at = pages + CHECKPOINT_PAGES / 2; // should a reader keep the log from starting over
         wal->phase = PHASE_DUE;
@@ -45,9 +49,19 @@ static int on_commit(void *context, UNUSED sqlite3 *db, UNUSED const char *name,
 }
 
 // A checkpoint that fails loses nothing, and the writes that follow report its cause.
-static bool checkpoint(struct sql *sql, int mode)
+static bool checkpoint(struct wal *wal, struct sql *sql, int mode)
 {
-    return sqlite3_wal_checkpoint_v2(sql->db, "main", mode, NULL, NULL) == SQLITE_OK;
+    int code = sqlite3_wal_checkpoint_v2(sql->db, "main", mode, NULL, NULL);
+    wal->seen = wal->begun;
+    return code == SQLITE_OK;
+}
+
+// Before SQLite 3.51.3, a checkpoint that begins just as a write starts the log over can mark new pages as
+// copied, and so corrupt the database (its "WAL-reset bug"). The log can't start over while it holds a
+// transaction that no checkpoint has seen, so only then may one begin beside the writer.
+static bool may_copy(const struct wal *wal)
+{
+    return wal->logged > wal->seen;
 }
 
 static void copy_work(void *context, UNUSED size_t thread)
@@ -56,8 +70,8 @@ static void copy_work(void *context, UNUSED size_t thread)
     sqlite3_file *file = NULL;
     sqlite3_file_control(wal->copier.db, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
     pthread_mutex_lock(&wal->copying);
-    for (int i = 0; i < COPY_ROUNDS; i++) {
-        checkpoint(&wal->copier, SQLITE_CHECKPOINT_PASSIVE);
+    for (int i = 0; i < COPY_ROUNDS && may_copy(wal); i++) {
+        checkpoint(wal, &wal->copier, SQLITE_CHECKPOINT_PASSIVE);
         // SQLite syncs only a checkpoint that reaches the end, which would leave all the waiting to the
         // writer.
         file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
@@ -82,10 +96,10 @@ void wal_poll(struct wal *wal)
 static bool checkpoint_fully(struct wal *wal, int mode)
 {
     pthread_mutex_lock(&wal->copying);
-    checkpoint(wal->writer, SQLITE_CHECKPOINT_PASSIVE);
+    checkpoint(wal, wal->writer, SQLITE_CHECKPOINT_PASSIVE);
     pthread_rwlock_wrlock(&wal->reads);
     sqlite3_busy_timeout(wal->writer->db, 0);
-    bool done = checkpoint(wal->writer, mode);
+    bool done = checkpoint(wal, wal->writer, mode);
     sqlite3_busy_timeout(wal->writer->db, SQL_BUSY_TIMEOUT_MS);
     pthread_rwlock_unlock(&wal->reads);
     pthread_mutex_unlock(&wal->copying);
@@ -99,9 +113,10 @@ void wal_prepare(struct wal *wal)
         wal->limit = wal->pages + CHECKPOINT_PAGES;
     }
     if (wal->phase == PHASE_COPIED) {
-        checkpoint(wal->writer, SQLITE_CHECKPOINT_PASSIVE);
+        checkpoint(wal, wal->writer, SQLITE_CHECKPOINT_PASSIVE);
         wal->phase = PHASE_IDLE;
     }
+    wal->begun++;
 }
 
 bool wal_empty(struct wal *wal)

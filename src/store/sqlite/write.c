@@ -6,6 +6,9 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "store/sqlite/format.h"
+
+#include <sys/stat.h>
 
 struct group {
     struct store_batch *const *batches;
@@ -158,6 +161,21 @@ static void write_group(struct database *database, void *context)
     }
 }
 
+bool database_fill_reserve(struct database *database)
+{
+    struct stat status = {0};
+    fstat(database->lock, &status);
+    int64_t size = sql_number(&database->writer, "PRAGMA page_count", NULL, 0) * FORMAT_PAGE_SIZE;
+    return reserve_fill(&database->reserve, size - status.st_size);
+}
+
+static void write_group_beside_reserve(struct database *database, void *context)
+{
+    write_group(database, context);
+    if (!database->writer.failure && !database_fill_reserve(database))
+        sql_note(&database->writer, SQLITE_FULL);
+}
+
 static bool transact(struct database *database, void (*work)(struct database *database, void *context),
                      void *context, struct error *err)
 {
@@ -193,10 +211,14 @@ bool database_commit(struct backend *backend, struct store_batch *const *batches
 {
     struct database *database = database_of(backend);
     struct group group = {batches, count};
-    if (!erasing)
-        return reserve_fill(&database->reserve, err) && transact(database, write_group, &group, err);
+    if (!erasing) {
+        if (transact(database, write_group_beside_reserve, &group, err))
+            return true;
+        wal_empty(database->wal); // its room may be enough for the next try
+        return false;
+    }
     bool done = database_free_room(database, write_group, &group, err);
     database_remove_traces(database); // what a backup holds on to goes when tidying finds it over
-    reserve_fill(&database->reserve, NULL);
+    database_fill_reserve(database);
     return done;
 }
