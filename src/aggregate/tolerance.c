@@ -8,30 +8,31 @@
 // give, so an answer is compared only with those of its own cell and the two beside it.
 struct founder {
     struct founder *next; // in the same cell
-    size_t numbers;       // where its loose numbers start in the index
+    struct loose_number *numbers;
 };
 
 struct index {
     struct founder *founders; // one for each group
+    size_t count;
     struct map cells;
-    VECTOR(double) numbers;
 };
 
 static void index_cleanup(struct index *index)
 {
+    for (size_t i = 0; i < index->count; i++)
+        free(index->founders[i].numbers);
     free(index->founders);
     map_cleanup(&index->cells);
-    VECTOR_FREE(&index->numbers);
 }
 
-static bool is_near(const struct index *index, const struct founder *founder, const struct key *key)
+static bool is_near(const struct founder *founder, const struct key *key)
 {
     for (size_t i = 0; i < key->loose.count; i++) {
         struct loose_number number = key->loose.items[i];
         // In binary, 1.1 − 1 is a little more than 0.1.
         double rounding =
             fmin(DBL_EPSILON * (fabs(number.value) + 2 * number.tolerance), number.tolerance / 2);
-        if (fabs(number.value - index->numbers.items[founder->numbers + i]) > number.tolerance + rounding)
+        if (fabs(number.value - founder->numbers[i].value) > number.tolerance + rounding)
             return false;
     }
     return true;
@@ -66,15 +67,15 @@ static struct group *find_group(struct index *index, struct groups *groups, stru
         const struct buffer *cell = cell_key(key, size, home + offset);
         for (const struct founder *at = map_get_bytes(&index->cells, cell->data, cell->size); at;
              at = at->next)
-            if (at < found && is_near(index, at, key))
+            if (at < found && is_near(at, key))
                 found = at;
     }
     if (found == fresh) {
         const struct buffer *cell = cell_key(key, size, home);
         fresh->next = map_put_bytes(&index->cells, cell->data, cell->size, fresh);
-        fresh->numbers = index->numbers.count;
-        VECTOR_EACH(number, &key->loose)
-            VECTOR_PUSH(&index->numbers, number->value);
+        if (key->loose.count)
+            fresh->numbers = memory_copy(key->loose.items, key->loose.count * sizeof *key->loose.items);
+        index->count++;
         groups->items[groups->count++].count = 0;
     }
     return &groups->items[found - index->founders];

@@ -68,9 +68,9 @@ START_TEST(test_adaptive_batches)
         }
         AUTO(outcome) struct outcome outcome = {0};
         ck_assert_msg(poll_outcome(poll, NULL, &outcome, NULL), "row %zu has no outcome", i);
-        ck_assert_msg(!strcmp(batches.data, rows[i].batches) &&
+        ck_assert_msg(!strcmp(buffer_text(&batches), rows[i].batches) &&
                           fabs(outcome.confidence - rows[i].confidence) < 1e-9,
-                      "row %zu: batches %s, confidence %g", i, batches.data, outcome.confidence);
+                      "row %zu: batches %s, confidence %g", i, buffer_text(&batches), outcome.confidence);
         poll_free(poll);
     }
 }
