@@ -106,14 +106,16 @@ static struct backend *database_open(struct ev_loop *loop, const char *name, str
         abort();
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); // else every allocation takes one lock
     struct database *database = NEW(struct database, .backend.operations = &sqlite_backend, .vfs = vfs_new());
-    if (!lock_file(database, name, err) || !format_check_header(database->lock, name, err) ||
+    if (!lock_file(database, name, err) || !format_check_header(database->lock, database->path, err) ||
         !open_writer(database, name, err) ||
         !(database->wal = wal_start(loop, &database->writer, database->vfs->zName, err))) {
         database_close(&database->backend);
         return NULL;
     }
     reserve_init(&database->reserve, database->path);
-    database->has_traces = true; // the last process may have ended in the middle of erasing
+    // The last process may have ended in the middle of erasing, or before it synced a commit that is about to
+    // be acted on.
+    database->has_traces = !wal_empty(database->wal);
     return &database->backend;
 }
 

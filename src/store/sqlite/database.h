@@ -18,6 +18,7 @@ struct database {
     struct reserve reserve;
     bool has_traces;     // of erased runs, in the log or in pages that it has not replaced yet
     int64_t swept_up_to; // the last run that retention has looked at in this round, or 0
+    bool vacuuming;      // the round is over, and its free pages are being given back
 };
 
 static inline struct database *database_of(struct backend *backend)

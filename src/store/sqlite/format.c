@@ -7,6 +7,7 @@
 #include <endian.h>
 #include <inttypes.h>
 #include <sodium.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { APPLICATION_ID = 0x436e766e }; // "Cnvn"
@@ -45,15 +46,29 @@ static bool check_identity(const char *name, int64_t application, int64_t versio
     return true;
 }
 
-bool format_check_header(int file, const char *name, struct error *err)
+// SQLite would replay that log into the backup and ruin it.
+static bool check_no_log(const char *path, struct error *err)
 {
-    enum { VERSION_AT = 60, APPLICATION_AT = 68, HEADER_SIZE = 100 };
+    AUTO(text) char *log = text_format("%s-wal", path);
+    struct stat status;
+    return stat(log, &status) != 0 || !status.st_size ||
+           error_set(
+               err, ERR_CONFLICT,
+               "%s is a restored backup, but %s belongs to the database that it replaced; move that log away",
+               path, log);
+}
+
+bool format_check_header(int file, const char *path, struct error *err)
+{
+    enum { MODE_AT = 18, VERSION_AT = 60, APPLICATION_AT = 68, HEADER_SIZE = 100, MODE_WAL = 2 };
     uint32_t words[HEADER_SIZE / 4] = {0};
+    const unsigned char *bytes = (unsigned char *)words;
     ssize_t size = pread(file, words, sizeof words, 0);
     // A creation that was cut short can leave zeros, which SQLite rolls back.
-    if (size <= 0 || (size == HEADER_SIZE && sodium_is_zero((unsigned char *)words, sizeof words)))
+    if (size <= 0 || (size == HEADER_SIZE && sodium_is_zero(bytes, sizeof words)))
         return true;
-    return check_identity(name, be32toh(words[APPLICATION_AT / 4]), be32toh(words[VERSION_AT / 4]), err);
+    return check_identity(path, be32toh(words[APPLICATION_AT / 4]), be32toh(words[VERSION_AT / 4]), err) &&
+           (bytes[MODE_AT] == MODE_WAL || check_no_log(path, err));
 }
 
 bool format_check(struct sql *sql, const char *name, int64_t *version, struct error *err)
@@ -82,8 +97,8 @@ bool format_upgrade(struct sql *sql, int64_t version, struct error *err)
 {
     if (version == COUNT(migrations))
         return true;
-    // The page size and auto_vacuum can only be chosen before the first page is written, and auto_vacuum
-    // writes it; inside the transaction, so that no file of ours is ever without its application_id.
+    // auto_vacuum writes the first page, so it goes inside the transaction: no file of ours is ever without
+    // its application_id.
     AUTO(text) char *layout = text_format("PRAGMA page_size = %d", FORMAT_PAGE_SIZE);
     AUTO(text)
     char *marks = text_format("PRAGMA application_id = %d; PRAGMA user_version = %zu", APPLICATION_ID,

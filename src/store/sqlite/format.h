@@ -13,7 +13,8 @@ enum {
 #define FORMAT_TIMED "wake_at > 0 AND wake_at < 9223372036854775807"
 
 // Refuses a foreign or newer database from its first bytes, before SQLite can recover or convert it.
-bool format_check_header(int file, const char *name, struct error *err);
+// Also refuses a backup that lies beside the log of the database it replaced.
+bool format_check_header(int file, const char *path, struct error *err);
 // The same through SQLite, which also sees what is still in the log. `version` is 0 for an empty database.
 bool format_check(struct sql *sql, const char *name, int64_t *version, struct error *err);
 // Creates or migrates the tables in one transaction.

@@ -9,7 +9,7 @@ enum { STEP_RUNS = 500, STEP_MS = 10 };
 struct step {
     int64_t finished_before; // 0: there is no retention
     int64_t swept_up_to;
-    bool more;
+    bool vacuuming;
 };
 
 // A run can't finish before it starts, so the candidates are the lowest numbers, and finishing needs no
@@ -48,15 +48,16 @@ static void take_step(struct database *database, void *context)
 {
     struct step *step = context;
     struct sql *sql = &database->writer;
-    step->swept_up_to = step->finished_before > 0 ? sweep(database, step->finished_before) : 0;
-    step->more = step->swept_up_to != 0;
+    step->swept_up_to =
+        step->finished_before > 0 && !database->vacuuming ? sweep(database, step->finished_before) : 0;
     // During a round, new runs get the free pages first.
-    if (!step->more && free_pages(sql)) {
-        int64_t before = free_pages(sql);
+    int64_t before = step->swept_up_to ? 0 : free_pages(sql);
+    if (before) {
         sql_script(sql, "PRAGMA incremental_vacuum(256)");
-        step->more = free_pages(sql) > 0 && free_pages(sql) < before;
         database->has_traces = true; // the file is cut when the log is emptied
     }
+    int64_t left = before ? free_pages(sql) : 0;
+    step->vacuuming = left && left < before;
 }
 
 int64_t database_tidy(struct backend *backend, int64_t retention)
@@ -69,7 +70,8 @@ int64_t database_tidy(struct backend *backend, int64_t retention)
         database->swept_up_to = step.swept_up_to;
     else
         log_message(LOG_WARNING, "old runs and free pages stay for now: %s", err.message);
-    bool more = done && step.more;
+    database->vacuuming = done && step.vacuuming;
+    bool more = done && (step.swept_up_to || step.vacuuming);
     bool clean = more || database_remove_traces(database);
     database_fill_reserve(database);
     if (more)
