@@ -1,0 +1,282 @@
+// An MCP server over Streamable HTTP, with each pattern as a tool. It keeps no session in either era: the
+// revisions that begin with `initialize`, and the one from 2026-07-28 on, which names itself in each request.
+#include "api/follow.h"
+
+#include "base/text.h"
+#include "schema/schema.h"
+#include "json/print.h"
+
+#include <sodium.h>
+
+#define MODERN_REVISION "2026-07-28"
+#define META(key) "io.modelcontextprotocol/" key
+
+// Newest first.
+static const char *const handshake_revisions[] = {"2025-11-25", "2025-06-18", "2025-03-26"};
+
+enum rpc_code {
+    RPC_PARSE_ERROR = -32700,
+    RPC_INVALID_REQUEST = -32600,
+    RPC_METHOD_NOT_FOUND = -32601,
+    RPC_INVALID_PARAMS = -32602,
+    RPC_HEADER_MISMATCH = -32020,
+    RPC_UNSUPPORTED_VERSION = -32022,
+};
+
+struct rpc {
+    json_t *id;
+    bool modern;
+};
+
+static void rpc_free(void *own)
+{
+    json_decref(((struct rpc *)own)->id);
+    free(own);
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static json_t *server_info(void)
+{
+    return json_pack("{ss ss}", "name", "convene", "version", CONVENE_VERSION);
+}
+
+static void rpc_reply(struct request *request, unsigned status, const char *key, json_t *value)
+{
+    const struct rpc *rpc = request->own;
+    request_reply_json(request, status,
+                       json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", rpc->id, key, value));
+}
+
+// Takes the data, which may be NULL. Returns false.
+static bool rpc_fail(struct request *request, unsigned status, enum rpc_code code, const char *message,
+                     json_t *data)
+{
+    rpc_reply(request, status, "error",
+              json_pack("{si ss so*}", "code", code, "message", message, "data", data));
+    return false;
+}
+
+// Takes the result. One that a client might cache is marked as stale at once and as this token's alone.
+static void rpc_succeed(struct request *request, json_t *result, bool cacheable)
+{
+    if (((struct rpc *)request->own)->modern) {
+        json_object_update_missing_new(result, json_pack("{ss s{}}", "resultType", "complete", "_meta"));
+        json_object_set_new(json_object_get(result, "_meta"), META("serverInfo"), server_info());
+        if (cacheable)
+            json_object_update_new(result, json_pack("{si ss}", "ttlMs", 0, "cacheScope", "private"));
+    }
+    rpc_reply(request, 200, "result", result);
+}
+
+static bool is_handshake_revision(const char *revision)
+{
+    for (size_t i = 0; i < COUNT(handshake_revisions); i++)
+        if (text_equal(revision, handshake_revisions[i]))
+            return true;
+    return false;
+}
+
+static void initialize(struct request *request, const json_t *params)
+{
+    const char *wanted = text_at(params, "protocolVersion");
+    rpc_succeed(request,
+                json_pack("{ss s{s{}} so}", "protocolVersion",
+                          is_handshake_revision(wanted) ? wanted : handshake_revisions[0], "capabilities",
+                          "tools", "serverInfo", server_info()),
+                false);
+}
+
+static void discover(struct request *request, UNUSED const json_t *params)
+{
+    rpc_succeed(request,
+                json_pack("{s[s] s{s{}}}", "supportedVersions", MODERN_REVISION, "capabilities", "tools"),
+                true);
+}
+
+static void ping(struct request *request, UNUSED const json_t *params)
+{
+    rpc_succeed(request, json_object(), false);
+}
+
+// The latest release, or NULL where there is none or the token may not see it.
+static const struct pattern *find_tool(const struct request *request, const char *name)
+{
+    return name && token_sees(request->token, name)
+               ? catalog_find(request->api->options.catalog, name, NULL, NULL)
+               : NULL;
+}
+
+static void list_tools(struct request *request, UNUSED const json_t *params)
+{
+    AUTO(json) json_t *entries = catalog_list(request->api->options.catalog);
+    json_t *tools = json_array();
+    size_t index = 0;
+    json_t *entry = NULL;
+    json_array_foreach(entries, index, entry) {
+        const struct pattern *pattern = find_tool(request, text_at(entry, "name"));
+        if (!pattern)
+            continue;
+        json_t *input =
+            pattern->input ? json_incref(schema_json(pattern->input)) : json_pack("{ss}", "type", "object");
+        json_array_append_new(tools, json_pack("{ss ss* so}", "name", pattern->name, "description",
+                                               pattern->description, "inputSchema", input));
+    }
+    rpc_succeed(request, json_pack("{so}", "tools", tools), true);
+}
+
+static void describe_outcome(struct buffer *text, const json_t *run, enum run_status status)
+{
+    const json_t *error = json_object_get(run, "error");
+    if (status == RUN_COMPLETED)
+        json_print_plain(text, json_object_get(run, "output"));
+    else if (status == RUN_FAILED)
+        buffer_printf(text, "%s: %s", text_at(error, "code"), text_at(error, "message"));
+    else if (status == RUN_CANCELLED)
+        buffer_printf(text, "The run %s was cancelled.", text_at(run, "id"));
+    else
+        buffer_printf(
+            text,
+            "The run %s %s. It goes on, and its outcome will be at /v1/runs/%s. Calling this tool again "
+            "would start another run.",
+            text_at(run, "id"), status == RUN_WAITING ? "waits for a person to decide" : "has not ended yet",
+            text_at(run, "id"));
+}
+
+// A refused input is the tool's failure and not the protocol's, so that the model can read it and mend it.
+static void present_run(struct request *request)
+{
+    AUTO(json)
+    json_t *run =
+        request->err.code ? NULL : json_loadb(request->out.data, request->out.size, JSON_ALLOW_NUL, NULL);
+    AUTO(buffer) struct buffer text = {0};
+    if (run)
+        describe_outcome(&text, run, request->status);
+    else
+        buffer_printf(&text, "%s: %s", error_name(request->err.code), request->err.message);
+    bool completed = run && request->status == RUN_COMPLETED;
+    json_t *output = json_object_get(run, "output");
+    json_t *result = json_pack("{s[{ss so}] sO* sb}", "content", "type", "text", "text",
+                               json_from_buffer(&text), "structuredContent",
+                               completed && json_is_object(output) ? output : NULL, "isError", !completed);
+    if (run)
+        json_object_set_new(result, "_meta",
+                            json_pack("{sO? sO?}", "convene/runId", json_object_get(run, "id"),
+                                      "convene/confidence", json_object_get(run, "confidence")));
+    rpc_succeed(request, result, false);
+}
+
+static void call_tool(struct request *request, const json_t *params)
+{
+    const char *name = text_at(params, "name");
+    json_t *given = json_object_get(params, "arguments");
+    AUTO(json) json_t *arguments = given ? json_incref(given) : json_object();
+    if (!name || !json_is_object(arguments)) {
+        rpc_fail(request, 200, RPC_INVALID_PARAMS, "tools/call takes a name and an object of arguments",
+                 NULL);
+    } else if (!find_tool(request, name)) {
+        AUTO(text) char *message = text_format("there is no tool '%s'", name);
+        rpc_fail(request, 200, RPC_INVALID_PARAMS, message, NULL);
+    } else {
+        request->wait = HOUR;
+        request->present = present_run;
+        follow_submission(request, &(struct submission){.pattern = name, .input = arguments});
+    }
+}
+
+static const struct {
+    const char *name;
+    bool with_handshake, modern;
+    void (*serve)(struct request *request, const json_t *params);
+} methods[] = {
+    {"initialize", true, false, initialize},    {"ping", true, false, ping},
+    {"server/discover", false, true, discover}, {"tools/list", true, true, list_tools},
+    {"tools/call", true, true, call_tool},
+};
+
+// A client may wrap any value of an Mcp-* header as =?base64?…?=.
+static bool header_says(const struct request *request, const char *name, const char *expected)
+{
+    const char *header = server_header(request->http, name);
+    size_t size = sodium_base64_encoded_len(strlen(expected), sodium_base64_VARIANT_ORIGINAL);
+    AUTO(text)
+    char *encoded = sodium_bin2base64(memory_new(size), size, (const unsigned char *)expected,
+                                      strlen(expected), sodium_base64_VARIANT_ORIGINAL);
+    AUTO(text) char *wrapped = text_format("=?base64?%s?=", encoded);
+    return text_equal(header, expected) || text_equal(header, wrapped);
+}
+
+static bool refuse_revision(struct request *request, const char *requested)
+{
+    json_t *supported = json_pack("[s]", MODERN_REVISION);
+    for (size_t i = 0; i < COUNT(handshake_revisions); i++)
+        json_array_append_new(supported, json_string(handshake_revisions[i]));
+    return rpc_fail(
+        request, 400, RPC_UNSUPPORTED_VERSION, "Unsupported protocol version",
+        json_pack("{so ss}", "supported", supported, "requested", is_utf8(requested) ? requested : ""));
+}
+
+// Tells the request's era, and checks that its headers and its body agree.
+static bool check_revision(struct request *request, const char *method, const json_t *params)
+{
+    const json_t *meta = json_object_get(params, "_meta");
+    const char *header = server_header(request->http, "MCP-Protocol-Version");
+    const char *claimed = text_at(meta, META("protocolVersion"));
+    if (!json_object_get(meta, META("protocolVersion")) && !text_equal(header, MODERN_REVISION))
+        return !header || is_handshake_revision(header) || text_equal(method, "initialize") ||
+               refuse_revision(request, header);
+
+    ((struct rpc *)request->own)->modern = true;
+    if (!claimed || !json_is_object(json_object_get(meta, META("clientCapabilities"))))
+        return rpc_fail(request, 400, RPC_INVALID_PARAMS,
+                        "params._meta needs " META("protocolVersion") " and " META("clientCapabilities"),
+                        NULL);
+    if (!text_equal(header, claimed))
+        return rpc_fail(request, 400, RPC_HEADER_MISMATCH, "MCP-Protocol-Version must match params._meta",
+                        NULL);
+    if (!text_equal(claimed, MODERN_REVISION))
+        return refuse_revision(request, claimed);
+    if (!text_equal(server_header(request->http, "Mcp-Method"), method))
+        return rpc_fail(request, 400, RPC_HEADER_MISMATCH, "Mcp-Method must match the body's method", NULL);
+    const char *tool = text_equal(method, "tools/call") ? text_at(params, "name") : NULL;
+    return !tool || header_says(request, "Mcp-Name", tool) ||
+           rpc_fail(request, 400, RPC_HEADER_MISMATCH, "Mcp-Name must match params.name", NULL);
+}
+
+static void serve_method(struct request *request, const char *method, const json_t *params)
+{
+    bool modern = ((struct rpc *)request->own)->modern;
+    for (size_t i = 0; i < COUNT(methods); i++) {
+        if (text_equal(methods[i].name, method) && (modern ? methods[i].modern : methods[i].with_handshake)) {
+            methods[i].serve(request, params);
+            return;
+        }
+    }
+    // With a handshake, 404 would mean that the session has expired.
+    rpc_fail(request, modern ? 404 : 200, RPC_METHOD_NOT_FOUND, "Method not found", NULL);
+}
+
+void mcp_serve(struct request *request)
+{
+    const json_t *message = request->body;
+    json_t *id = json_object_get(message, "id");
+    const char *method = text_at(message, "method");
+    const json_t *params = json_object_get(message, "params");
+    bool valid_id = json_is_string(id) || json_is_number(id);
+    request->own = NEW(struct rpc, .id = valid_id ? json_incref(id) : NULL);
+    request->release = rpc_free;
+
+    if (!message)
+        rpc_fail(request, request->err.code == ERR_TOO_LARGE ? 413 : 400, RPC_PARSE_ERROR,
+                 request->err.code ? request->err.message : "the body is empty", NULL);
+    else if (!text_equal(text_at(message, "jsonrpc"), "2.0") || !method || (id && !valid_id))
+        rpc_fail(request, 400, RPC_INVALID_REQUEST, "the body must be one JSON-RPC request or notification",
+                 NULL);
+    else if (!id)
+        request_reply_out(request, 202);
+    else if (check_revision(request, method, params))
+        serve_method(request, method, params);
+}
