@@ -34,6 +34,7 @@ json_t *catalog_errors(const struct catalog *catalog);
 
 // Called once the change is durable and visible, or with why it was refused; possibly at once.
 typedef void catalog_done(void *context, const struct error *err, bool changed);
+// It takes a reference of its own to the pattern.
 void catalog_publish(struct catalog *catalog, struct pattern *pattern, catalog_done *done, void *context);
 void catalog_delete(struct catalog *catalog, const char *name, const char *version, catalog_done *done,
                     void *context);
