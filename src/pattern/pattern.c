@@ -73,9 +73,11 @@ static void read_top_step(const struct loader *loader, const struct node *root, 
         group_read(loader, root, top);
         return;
     }
+    struct node execution = node_member(root, "execution");
     if (json_object_get(root->value, "agents"))
         step_refuse_foreign_keys(root, top->kind);
-    else if (!loader_meant(root, "agents") && !loader_meant(root, "steps"))
+    else if (!loader_meant(root, "agents") && !loader_meant(root, "steps") &&
+             !loader_meant(&execution, "steps"))
         node_problem(root, "a pattern needs 'agents' or 'steps'");
     stage_read(loader, root, top);
 }

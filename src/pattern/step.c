@@ -173,6 +173,7 @@ static void read_step(const struct loader *loader, const struct node *node, stru
     step->default_input = loader->default_input;
     if (!find_kind(node, step)) {
         names_excuse(loader->names, node->value);
+        loader->names->strategies |= 1U << AGGREGATE_NONE; // it may be meant as a stage
         return;
     }
     step_refuse_foreign_keys(node, step->kind);

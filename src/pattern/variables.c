@@ -169,8 +169,8 @@ static char *check_after_stage(const struct loader *loader, const struct builtin
         return text_format("$%s needs a stage whose aggregation strategy is %s", builtin->name,
                            builtin->needs);
     if (builtin->availability == AFTER_STAGE && !names->strategies &&
-        !(loader->in_merge && text_equal(builtin->name, "results")) && !is_excused(names, "") &&
-        !names->excused.count)
+        !(loader->in_merge && text_equal(builtin->name, "results")) && !is_excused(names, "agents") &&
+        !is_excused(names, "capability"))
         return text_format("$%s needs a stage, and this pattern has none", builtin->name);
     return NULL;
 }
