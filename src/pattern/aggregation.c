@@ -161,16 +161,34 @@ static const struct {
      "applies only to merge with method: union or intersection"},
 };
 
+// Each strategy's run of methods, of which the first is its default.
+static const struct {
+    int first, count;
+} runs[AGGREGATE_FIRST + 1] = {
+    [AGGREGATE_VOTING] = {METHOD_MAJORITY, METHOD_DEEP - METHOD_MAJORITY},
+    [AGGREGATE_MERGE] = {METHOD_DEEP, METHOD_MEDIAN - METHOD_DEEP},
+    [AGGREGATE_AVERAGE] = {METHOD_MEDIAN, METHOD_MEAN + 1 - METHOD_MEDIAN},
+};
+
+json_t *aggregation_describe_methods(void)
+{
+    json_t *rules = json_array();
+    for (size_t strategy = 0; strategy < COUNT(runs); strategy++) {
+        if (!runs[strategy].count)
+            continue;
+        json_t *names = json_array();
+        for (int i = 0; i < runs[strategy].count; i++)
+            json_array_append_new(names, json_string(methods[runs[strategy].first + i]));
+        json_t *test = json_pack("{s:{s:{s:s}},s:[s]}", "properties", "strategy", "const",
+                                 strategies[strategy - AGGREGATE_VOTING], "required", "strategy");
+        json_array_append_new(rules, json_pack("{s:o,s:{s:{s:{s:o}}}}", "if", test, "then", "properties",
+                                               "method", "enum", names));
+    }
+    return rules;
+}
+
 static int read_method(const struct node *node, enum aggregation_strategy strategy)
 {
-    // The first of each run is the default.
-    static const struct {
-        int first, count;
-    } runs[AGGREGATE_FIRST + 1] = {
-        [AGGREGATE_VOTING] = {METHOD_MAJORITY, METHOD_DEEP - METHOD_MAJORITY},
-        [AGGREGATE_MERGE] = {METHOD_DEEP, METHOD_MEDIAN - METHOD_DEEP},
-        [AGGREGATE_AVERAGE] = {METHOD_MEDIAN, METHOD_MEAN + 1 - METHOD_MEDIAN},
-    };
     struct node method = node_member(node, "method");
     if (!method.value || !runs[strategy].count)
         return loader_choice(node, "method", runs[strategy].first);

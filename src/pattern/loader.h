@@ -135,6 +135,8 @@ void step_refuse_foreign_keys(const struct node *node, enum step_kind kind);
 
 // Sets what `aggregation` gives. Returns whether the strategy is certain; a method that isn't is UNSURE.
 bool aggregation_read(const struct loader *loader, const struct node *node, struct aggregation *rule);
+// A list of JSON Schema conditions that say which methods each strategy has. A new reference.
+json_t *aggregation_describe_methods(void);
 void validation_read(const struct loader *loader, const struct node *node, struct validation *validation);
 struct expr *prompt_read(const struct loader *loader, const struct node *node);
 

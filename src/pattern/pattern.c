@@ -21,7 +21,9 @@ bool budget_read(const struct node *node, struct budget *budget)
 
 static bool read_version(const struct node *node, const struct field *field, void *slot)
 {
-    AUTO(text) char *written = text_copy(node_spelling(node));
+    AUTO(text)
+    char *written = json_is_integer(node->value) ? text_format("%lld", json_integer_value(node->value))
+                                                 : text_copy(node_spelling(node));
     if (!written && !field_text(node, field, &written))
         return false;
     *(char **)slot = semver_complete(written);

@@ -14,6 +14,39 @@ static const char shapes[] =
     " 'steps': {'type': 'array', 'minItems': 1, 'items': {'$ref': '#/$defs/step'}},"
     " 'branch': {'type': 'array', 'items': {'$ref': '#/$defs/step'}}}";
 
+// Keys that apply only where another key of their mapping has certain values; null stands for its absence.
+// The loader has its own messages for these, and a test holds the two together.
+static const struct condition {
+    const struct table *table;
+    const char *key, *selector, *values;
+} conditions[] = {
+    {&execution_table, "waitForAll", "strategy", "[null, 'parallel']"},
+    {&execution_table, "certainty", "strategy", "['adaptive']"},
+    {&execution_table, "steps", "strategy", "['sequential']"},
+    {&aggregation_table, "method", "strategy", "['voting', 'merge', 'average']"},
+    {&aggregation_table, "minVotes", "strategy", "['voting', 'consensus', 'merge', 'average']"},
+    {&aggregation_table, "field", "strategy", "['voting', 'average']"},
+    {&aggregation_table, "fields", "strategy", "['consensus', 'merge']"},
+    {&aggregation_table, "match", "strategy", "['voting', 'consensus']"},
+    {&aggregation_table, "judge", "strategy", "['voting', 'consensus']"},
+    {&aggregation_table, "tieBreaker", "strategy", "['voting']"},
+    {&aggregation_table, "threshold", "strategy", "['consensus']"},
+    {&aggregation_table, "tolerance", "strategy", "['consensus']"},
+    {&aggregation_table, "conflictResolution", "strategy", "['consensus']"},
+    {&aggregation_table, "combine", "strategy", "['consensus']"},
+    {&aggregation_table, "weights", "method", "['weighted']"},
+    {&aggregation_table, "deduplicationKey", "method", "['union', 'intersection']"},
+    {&validation_table, "maxRetries", "onFailure", "['retry']"},
+    {&validation_table, "retryDelay", "onFailure", "['retry']"},
+    {&validation_table, "fallback", "onFailure", "[null, 'retry', 'fallback']"},
+    {&fallback_table, "value", "type", "['default']"},
+    {&fallback_table, "pattern", "type", "['pattern']"},
+    {&fallback_table, "to", "type", "['escalate']"},
+    {&fallback_table, "timeout", "type", "['escalate']"},
+    {&channel_table, "capacity", "mode", "[null, 'queue']"},
+    {&fork_table, "merge", "mode", "[null, 'all', 'settle']"},
+};
+
 static json_t *parse_fragment(const char *text)
 {
     AUTO(text) char *json = text_copy(text);
@@ -67,6 +100,27 @@ static json_t *describe_field(const struct field *field)
     return schema;
 }
 
+static json_t *describe_condition(const struct condition *condition)
+{
+    json_t *values = parse_fragment(condition->values);
+    json_t *test = json_pack("{s:{s:{s:o}}}", "properties", condition->selector, "enum", values);
+    if (json_is_null(json_array_get(values, 0)))
+        json_array_remove(values, 0);
+    else
+        json_object_set_new(test, "required", json_pack("[s]", condition->selector));
+    return json_pack("{s:o,s:{s:{s:b}}}", "if", test, "else", "properties", condition->key, false);
+}
+
+// NULL if the table's keys don't depend on each other.
+static json_t *describe_conditions(const struct table *table)
+{
+    AUTO(json) json_t *rules = table == &aggregation_table ? aggregation_describe_methods() : json_array();
+    for (size_t i = 0; i < COUNT(conditions); i++)
+        if (conditions[i].table == table)
+            json_array_append_new(rules, describe_condition(&conditions[i]));
+    return json_array_size(rules) ? STEAL(rules) : NULL;
+}
+
 static json_t *describe_table(const struct table *table)
 {
     json_t *properties = json_object();
@@ -76,8 +130,9 @@ static json_t *describe_table(const struct table *table)
         if (field->required)
             json_array_append_new(required, json_string(field->key));
     }
-    return json_pack("{s:s,s:o,s:O*,s:b}", "type", "object", "properties", properties, "required",
-                     json_array_size(required) ? required : NULL, "additionalProperties", false);
+    return json_pack("{s:s,s:o,s:O*,s:b,s:o*}", "type", "object", "properties", properties, "required",
+                     json_array_size(required) ? required : NULL, "additionalProperties", false, "allOf",
+                     describe_conditions(table));
 }
 
 json_t *pattern_schema(void)

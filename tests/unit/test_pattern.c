@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "os/file.h"
 #include "pattern/pattern.h"
 
 // Every key of every table, between them.
@@ -209,6 +210,11 @@ static void assert_described(json_t *mapping)
 START_TEST(test_the_schema_agrees_with_the_loader)
 {
     AUTO(json) json_t *source = pattern_schema();
+    const char *name = NULL;
+    json_t *definition = NULL;
+    // Patterns' own schemas have no `if`, so the conditions have a test of their own.
+    json_object_foreach(json_object_get(source, "$defs"), name, definition)
+        json_object_del(definition, "allOf");
     AUTO(error) struct error err = {0};
     struct schema *schema = schema_compile(source, &err);
     AUTO(pattern) struct pattern *pattern = load(everything);
@@ -220,8 +226,6 @@ START_TEST(test_the_schema_agrees_with_the_loader)
     ck_assert(!schema_check(schema, faulty, NULL));
     schema_free(schema);
 
-    const char *name = NULL;
-    json_t *definition = NULL;
     assert_described(source);
     json_object_foreach(json_object_get(source, "$defs"), name, definition)
         assert_described(definition);
@@ -229,6 +233,92 @@ START_TEST(test_the_schema_agrees_with_the_loader)
     assert_json(json_at_path(source, "$defs.fork.properties.mode.enum"), "['all', 'race', 'settle']");
 }
 
+// A mapping that has conditions in the schema, and the text around its keys in a pattern.
+struct site {
+    const char *name, *before, *after;
+};
+
+static bool loader_bars(const struct site *site, const char *selector, const char *choice, const char *key)
+{
+    // A method needs a strategy beside it: that which has a use for the key.
+    const char *beside = !text_equal(selector, "method") ? ""
+                         : text_equal(key, "weights")    ? "strategy: voting, "
+                                                         : "strategy: merge, ";
+    AUTO(text)
+    char *text =
+        text_format("%s{%s%s: %s, %s: {}}%s", site->before, beside, selector, choice, key, site->after);
+    AUTO(text) char *refusal = text_format("'%s' ", key);
+    AUTO(text) char *wrong_choice = text_format("/%s/%s", site->name, selector);
+    AUTO(error) struct error err = {0};
+    pattern_load(text, strlen(text), &err);
+    VECTOR_EACH(problem, &err.problems)
+        if (text_starts_with(problem->message, refusal) ||
+            (*beside && text_equal(problem->path, wrong_choice)))
+            return true;
+    return false;
+}
+
+static void assert_condition(const struct site *site, json_t *mapping, json_t *rule)
+{
+    const char *key = json_object_iter_key(json_object_iter(json_at_path(rule, "else.properties")));
+    void *test = json_object_iter(json_at_path(rule, "if.properties"));
+    const char *selector = json_object_iter_key(test);
+    json_t *choices =
+        json_object_get(json_object_get(json_object_get(mapping, "properties"), selector), "enum");
+    json_t *allowed = json_object_get(json_object_iter_value(test), "enum");
+    ck_assert_uint_gt(json_array_size(choices), 1);
+    for (size_t i = 0; i < json_array_size(choices); i++) {
+        bool allows = false;
+        for (size_t j = 0; j < json_array_size(allowed); j++)
+            allows |= json_equal(json_array_get(choices, i), json_array_get(allowed, j));
+        const char *choice = json_string_value(json_array_get(choices, i));
+        ck_assert_msg(loader_bars(site, selector, choice, key) != allows, "%s with %s: %s", key, selector,
+                      choice);
+    }
+}
+
+START_TEST(test_the_schemas_conditions_agree_with_the_loader)
+{
+    static const struct site sites[] = {
+        {"execution", "agents: {}\naggregation: {strategy: voting}\nexecution: ", ""},
+        {"aggregation", "agents: {}\naggregation: ", ""},
+        {"validation", "agents: {}\nvalidation: ", ""},
+        {"fallback", "agents: {}\nvalidation: {fallback: ", "}"},
+        {"channel", "channels: {c: ", "}"},
+        {"fork", "steps: [{fork: ", "}]"},
+    };
+    AUTO(json) json_t *schema = pattern_schema();
+    for (const struct site *site = sites; site < sites + COUNT(sites); site++) {
+        json_t *mapping = json_object_get(json_object_get(schema, "$defs"), site->name);
+        json_t *rules = json_object_get(mapping, "allOf");
+        ck_assert_uint_gt(json_array_size(rules), 0);
+        for (size_t i = 0; i < json_array_size(rules); i++)
+            if (json_object_get(json_array_get(rules, i), "else"))
+                assert_condition(site, mapping, json_array_get(rules, i));
+    }
+    assert_json(json_at_path(schema, "$defs.aggregation.allOf.2.then.properties.method.enum"),
+                "['median', 'mean']");
+}
+
+// A complete example is a YAML block that starts with the pattern's name.
+START_TEST(test_the_manuals_examples_load)
+{
+    static const char *const pages[] = {"docs/patterns.md", "docs/stages.md", "docs/steps.md"};
+    for (size_t i = 0; i < COUNT(pages); i++) {
+        AUTO(buffer) struct buffer page = {0};
+        AUTO(error) struct error err = {0};
+        ck_assert_msg(file_read(pages[i], 1 << 20, &page, &err), "%s", err.message);
+        size_t examples = 0;
+        for (const char *at = page.data; (at = strstr(at, "```yaml\nname:")); examples++) {
+            at += strlen("```yaml\n");
+            AUTO(pattern) struct pattern *pattern = pattern_load(at, (size_t)(strstr(at, "```") - at), &err);
+            ck_assert_msg(pattern, "%s, %.30s: %s", pages[i], at, err.message);
+        }
+        ck_assert_uint_gt(examples, 0);
+    }
+}
+
 UNIT_MAIN("pattern", test_defaults, test_seats_and_strategies, test_a_full_stage, test_every_kind_of_step,
           test_names, test_the_innermost_default_input_wins, test_evaluated_prompts,
-          test_the_schema_agrees_with_the_loader)
+          test_the_schema_agrees_with_the_loader, test_the_schemas_conditions_agree_with_the_loader,
+          test_the_manuals_examples_load)
