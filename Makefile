@@ -34,7 +34,7 @@ ALL_LDFLAGS = -Wl,-z,relro,-z,now $(LDFLAGS)
 ALL_LIBS = $(DEPS_LIBS) -lm
 
 SOURCES := $(filter-out src/cli/main.c,$(sort $(shell find src -name '*.c')))
-OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/assets.o
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/assets.o $(BUILD)/documents.o
 COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/%.o: %.c config.mk
@@ -44,9 +44,13 @@ $(BUILD)/%.o: %.c config.mk
 # The console's files can come and go, so they are checked on every run; the script writes only on a change.
 $(BUILD)/assets.c: FORCE
 	@mkdir -p $(@D)
-	@scripts/embed-assets web/console/dist $@
+	@scripts/embed-assets web/console/dist console_assets $@
 
-$(BUILD)/assets.o: $(BUILD)/assets.c config.mk
+$(BUILD)/documents.c: $(wildcard src/api/documents/*)
+	@mkdir -p $(@D)
+	@scripts/embed-assets src/api/documents api_documents $@
+
+$(BUILD)/assets.o $(BUILD)/documents.o: %.o: %.c config.mk
 	$(COMPILE)
 
 console:

@@ -214,6 +214,8 @@ void api_free(struct api *api)
         return;
     registrations_cleanup(api);
     metrics_free(api->metrics);
+    buffer_cleanup(&api->openapi);
+    buffer_cleanup(&api->pattern_schema);
     token_release(api->anonymous);
     free(api);
 }

@@ -39,14 +39,6 @@ static const char no_console[] =
     "folder, which needs Node.js and npm, and start the daemon again.\n"
     "<p>The API works without it: see <a href=\"openapi.json\">openapi.json</a>.\n";
 
-static const struct asset *find_asset(const char *path)
-{
-    for (const struct asset *asset = console_assets; asset->path; asset++)
-        if (text_equal(asset->path, path))
-            return asset;
-    return NULL;
-}
-
 static const char *media_type(const char *path)
 {
     for (size_t i = 0; i < COUNT(media_types); i++)
@@ -57,13 +49,13 @@ static const char *media_type(const char *path)
 
 bool console_has(const char *path)
 {
-    return find_asset(path);
+    return asset_find(console_assets, path);
 }
 
 void console_serve(struct request *request)
 {
     const char *path = text_equal(request->http->path, "/") ? "/index.html" : request->http->path;
-    const struct asset *asset = find_asset(path);
+    const struct asset *asset = asset_find(console_assets, path);
     request_reply(request, &(struct server_reply){.status = 200,
                                                   .type = media_type(path),
                                                   .headers = headers,

@@ -111,8 +111,3 @@ void patterns_delete(struct request *request)
         catalog_delete(request->api->options.catalog, request->parts[0], request->parts[1], on_deleted,
                        request);
 }
-
-void patterns_schema(struct request *request)
-{
-    request_reply_json(request, 200, pattern_schema());
-}

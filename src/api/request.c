@@ -6,7 +6,6 @@
 #include "json/print.h"
 
 #include <inttypes.h>
-#include <microhttpd.h>
 #include <utf8proc.h>
 
 enum { LONGEST_KEY = 255 };
@@ -73,7 +72,7 @@ bool request_fail(struct request *request, const struct error *err)
     AUTO(buffer) struct buffer body = {0};
     buffer_add_char(&body, '{');
     buffer_add_integer(json_member(&body, "status"), status);
-    json_print_text(json_member(&body, "title"), MHD_get_reason_phrase_for(status));
+    json_print_text(json_member(&body, "title"), server_status_phrase(status));
     json_print_text(json_member(&body, "code"), error_name(err->code));
     json_print_text(json_member(&body, "detail"), err->message);
     if (err->problems.count) {

@@ -14,6 +14,7 @@ struct api {
     struct token *anonymous;  // under --no-auth
     struct map registrations; // id → an agent that was given through the API
     struct metrics *metrics;
+    struct buffer openapi, pattern_schema; // empty until they are asked for
     bool draining;
 };
 

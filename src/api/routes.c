@@ -92,7 +92,7 @@ const struct route routes[] = {
      .gives = "Health", .statuses = {200}},
     {"GET", "/openapi.json", ACCESS_OPEN, openapi_show, "getOpenApi", "This document",
      .gives = "Document", .statuses = {200}},
-    {"GET", "/schema/pattern.json", ACCESS_OPEN, patterns_schema, "getPatternSchema", "The JSON Schema of a pattern",
+    {"GET", "/schema/pattern.json", ACCESS_OPEN, openapi_pattern_schema, "getPatternSchema", "The JSON Schema of a pattern",
      .gives = "Document", .statuses = {200}},
     {"GET", "/", ACCESS_OPEN, console_serve, "getConsole", "The console",
      .gives = "text/html", .statuses = {200}},

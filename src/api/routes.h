@@ -62,9 +62,10 @@ void route_split(const struct route *route, char *path, const char **parts);
 
 route_handler agents_delete, agents_list, agents_put, agents_show;
 route_handler channels_receive, channels_send, tasks_result;
-route_handler console_serve, health_live, health_ready, mcp_serve, metrics_show, openapi_show;
+route_handler console_serve, health_live, health_ready, mcp_serve, metrics_show, openapi_pattern_schema,
+    openapi_show;
 route_handler escalations_list, escalations_resolve, events_list, listing_runs;
-route_handler patterns_delete, patterns_list, patterns_publish, patterns_schema, patterns_show;
+route_handler patterns_delete, patterns_list, patterns_publish, patterns_show;
 route_handler runs_cancel, runs_delete, runs_feedback, runs_retry, runs_show, runs_submit;
 
 // Gives an event stream its next part.

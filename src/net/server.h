@@ -67,6 +67,9 @@ void server_parameters(const struct server_request *request, parameter_visitor *
 // Whether the client has hung up or the server is closing, so that waiting is of no use.
 bool server_interrupted(const struct server_request *request);
 
+// "Not Found" for 404.
+const char *server_status_phrase(unsigned status);
+
 struct server_reply {
     unsigned status;
     const char *type;           // NULL without a body

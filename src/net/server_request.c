@@ -23,6 +23,11 @@ const char *server_header(const struct server_request *request, const char *name
     return MHD_lookup_connection_value(connection_of(request)->handle, MHD_HEADER_KIND, name);
 }
 
+const char *server_status_phrase(unsigned status)
+{
+    return MHD_get_reason_phrase_for(status);
+}
+
 struct visit {
     parameter_visitor *visit;
     void *context;
