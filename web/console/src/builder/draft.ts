@@ -1,0 +1,116 @@
+// A pattern being edited: its history, and its copy in the browser's storage.
+import { useEffect, useReducer, useState } from 'react';
+import type { Kind } from './kinds';
+
+/** A node that is on the canvas but not yet connected, and so not in the text. */
+export interface Loose {
+  id: string;
+  kind: Kind;
+  x: number;
+  y: number;
+}
+
+export interface Snapshot {
+  /** Without a byte order mark, and with LF line ends. */
+  text: string;
+  loose: Loose[];
+}
+
+export interface Draft extends Snapshot {
+  /** The file as it was opened. */
+  original: string;
+}
+
+interface History {
+  original: string;
+  past: Snapshot[];
+  now: Snapshot;
+  future: Snapshot[];
+  typedAt: number;
+}
+
+export type Action =
+  | { type: 'undo' | 'redo' | 'discard' }
+  | { type: 'change'; change: Partial<Snapshot> }
+  | { type: 'type'; text: string; at: number }
+  | { type: 'saved'; file: string };
+
+const PREFIX = 'convene.draft.';
+const TYPING_PAUSE_MS = 800;
+const UNDO_STEPS = 500;
+
+export const editable = (file: string) => file.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+
+/** The text with the byte order mark and the line ends of the original. */
+export function fileOf({ text, original }: Draft): string {
+  if (text === editable(original)) return original;
+  return (
+    (original.startsWith('\uFEFF') ? '\uFEFF' : '') + text.replaceAll('\n', /\r\n?|\n/.exec(original)?.[0] ?? '\n')
+  );
+}
+
+export const isChanged = ({ text, loose, original }: Draft) => loose.length > 0 || text !== editable(original);
+
+export function storedDraft(key: string): Draft | undefined {
+  const stored = localStorage.getItem(PREFIX + key);
+  return stored ? (JSON.parse(stored) as Draft) : undefined;
+}
+
+export const draftKeys = () =>
+  Object.keys(localStorage)
+    .filter((key) => key.startsWith(PREFIX))
+    .map((key) => key.slice(PREFIX.length))
+    .sort();
+
+export const storeDraft = (key: string, draft: Draft) => localStorage.setItem(PREFIX + key, JSON.stringify(draft));
+
+export const dropDraft = (key: string) => localStorage.removeItem(PREFIX + key);
+
+function record(history: History, change: Partial<Snapshot>, typedAt = 0): History {
+  const joins = typedAt > 0 && typedAt - history.typedAt < TYPING_PAUSE_MS;
+  const past = joins ? history.past : [...history.past.slice(1 - UNDO_STEPS), history.now];
+  return { ...history, past, now: { ...history.now, ...change }, future: [], typedAt };
+}
+
+function reduce(history: History, action: Action): History {
+  const { past, now, future } = history;
+  switch (action.type) {
+    case 'change':
+      return record(history, action.change);
+    case 'type':
+      return record(history, { text: action.text }, action.at);
+    case 'discard':
+      return record(history, { text: editable(history.original), loose: [] });
+    case 'saved':
+      return { ...history, original: action.file };
+    case 'undo':
+      return past.length
+        ? { ...history, past: past.slice(0, -1), now: past.at(-1) ?? now, future: [now, ...future], typedAt: 0 }
+        : history;
+    case 'redo':
+      return future[0]
+        ? { ...history, past: [...past, now], now: future[0], future: future.slice(1), typedAt: 0 }
+        : history;
+  }
+}
+
+/** `keep` stores the draft even while it is unchanged, for a text that the daemon doesn't have. */
+export function useDraft(key: string, original: string, keep: boolean) {
+  const [history, dispatch] = useReducer(reduce, undefined, (): History => {
+    const { text, loose } = storedDraft(key) ?? { text: editable(original), loose: [] };
+    return { original, past: [], now: { text, loose }, future: [], typedAt: 0 };
+  });
+  const [isStored, setStored] = useState(true);
+  useEffect(() => {
+    const draft = { ...history.now, original: history.original };
+    try {
+      if (keep || isChanged(draft)) storeDraft(key, draft);
+      else dropDraft(key);
+      setStored(true);
+    } catch {
+      setStored(false);
+    }
+  }, [key, keep, history.now, history.original]);
+  const draft: Draft = { ...history.now, original: history.original };
+  return { draft, dispatch, isStored, canUndo: history.past.length > 0, canRedo: history.future.length > 0 };
+}
