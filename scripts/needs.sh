@@ -45,6 +45,19 @@ need_conda() {
     PATH=$prefix/command:$PATH
 }
 
+# need_unpacked COMMAND PACKAGE: puts one command of a Debian package on PATH, where installing the package
+# would start a server.
+need_unpacked() {
+    local prefix=$CONVENE_CACHE/$2
+    PATH=$PATH:$prefix/usr/bin
+    command -v "$1" >/dev/null && return
+    command -v apt-get >/dev/null || die "This needs $1, which comes with $2."
+    echo "Unpacking $1 from Debian's $2 into $prefix" >&2
+    mkdir -p "$prefix"
+    (cd "$prefix" && apt-get -qq download "$2" 2>/dev/null &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x "./usr/bin/$1" && rm ./*.deb) || die "Could not fetch $2."
+}
+
 has_node() {
     command -v npm >/dev/null && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'
 }

@@ -100,15 +100,16 @@ static void on_begin(void *context, struct server_request *http)
 static void parse_body(void *context, UNUSED size_t thread)
 {
     struct request *request = context;
-    struct buffer *text = &request->http->body;
+    const struct buffer *text = &request->http->body;
     request->body = json_parse(text->data, text->size, request->api->max_values, &request->err);
-    buffer_cleanup(text);
 }
 
 static void run_handler(void *context)
 {
     struct request *request = context;
     const struct route *route = request->route;
+    if (route->body != BODY_TEXT)
+        server_drop_body(request->http);
     if (request->err.code && route->body != BODY_RPC)
         request_fail(request, &request->err);
     else if (route->takes || !request->body || request_fields(request, NULL, 0, NULL))

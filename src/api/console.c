@@ -4,26 +4,15 @@
 #include "api/assets.h"
 #include "base/text.h"
 
-// The editor sets styles from script; nothing else is inline.
-static const char policy[] = "default-src 'self'; style-src 'self' 'unsafe-inline'; object-src 'none'; "
-                             "base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
-
-// clang-format off
-static const char *const headers[] = {
-    "Content-Security-Policy", policy,
-    "X-Frame-Options", "DENY",
-    "X-Content-Type-Options", "nosniff",
-    "Referrer-Policy", "no-referrer",
-    "Cache-Control", "no-cache",
-    NULL,
-};
-// clang-format on
+static const char policy[] =
+    "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 static const char *const media_types[][2] = {
     {".html", "text/html; charset=utf-8"},
     {".js", "text/javascript; charset=utf-8"},
     {".css", "text/css; charset=utf-8"},
     {".txt", "text/plain; charset=utf-8"},
+    {".md", "text/plain; charset=utf-8"},
     {".json", "application/json"},
     {".map", "application/json"},
     {".svg", "image/svg+xml"},
@@ -56,6 +45,17 @@ void console_serve(struct request *request)
 {
     const char *path = text_equal(request->http->path, "/") ? "/index.html" : request->http->path;
     const struct asset *asset = asset_find(console_assets, path);
+    // The name of each file under /assets/ holds a hash of its contents.
+    // clang-format off
+    const char *const headers[] = {
+        "Content-Security-Policy", policy,
+        "X-Frame-Options", "DENY",
+        "X-Content-Type-Options", "nosniff",
+        "Referrer-Policy", "no-referrer",
+        "Cache-Control", text_starts_with(path, "/assets/") ? "max-age=31536000, immutable" : "no-cache",
+        NULL,
+    };
+    // clang-format on
     request_reply(request, &(struct server_reply){.status = 200,
                                                   .type = media_type(path),
                                                   .headers = headers,

@@ -136,7 +136,8 @@ static void print_daemon(struct page *page, const struct api *api)
     single(page, "http_connections", "Open connections from clients.", (double)server.connections);
     single(page, "http_connections_limit", "The most connections that are served.",
            (double)server.max_connections);
-    single(page, "http_refused_total", "Requests refused for too many connections.", (double)server.refused);
+    single(page, "http_refused_total", "Requests refused for lack of connections or memory.",
+           (double)server.refused);
     single(page, "http_timeouts_total", "Requests cut off for a slow client.", (double)server.timed_out);
 
     family(page, "http_requests_total", "Replies, by route and class of status.");

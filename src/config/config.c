@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/secret.h"
 #include "runtime/webhooks.h"
 #include "yaml/fields.h"
 
@@ -63,7 +64,7 @@ static bool field_url(const struct node *node, const struct field *field, void *
 static const struct field config_fields[] = {
     {SLOT(struct config, "listen", field_text, listen)},
     {SLOT(struct config, "publicUrl", field_url, public_url)},
-    {SLOT(struct config, "database", field_text, database)},
+    {.key = "database"},
     {SLOT(struct config, "patterns", field_texts, patterns)},
     {.key = "tokens"},
     {.key = "agents"},
@@ -123,6 +124,7 @@ static void stand_in(json_t *holder, const char *key)
 
 static void skip_secrets(json_t *document)
 {
+    stand_in(document, "database");
     static const char *const places[][2] = {
         {"tokens", "token"}, {"agents", "apiKey"}, {"webhooks", "secret"}};
     for (size_t i = 0; i < COUNT(places); i++) {
@@ -156,12 +158,24 @@ static json_t *folders_beside(const char *path, const json_t *given)
     return folders;
 }
 
-static void settle_paths(struct config *config, const struct config_source *source)
+// It may be given as a secret, since a server's URL can hold a password.
+static char *read_database(const struct node *root, const struct config_source *source)
 {
     if (source->database)
-        replace_text(&config->database, text_copy(source->database));
-    else if (!strstr(config->database, "://"))
-        replace_text(&config->database, file_beside(source->path, config->database));
+        return text_copy(source->database);
+    struct node node = node_member(root, "database");
+    AUTO(text) char *database = NULL;
+    if (json_is_object(node.value))
+        database = secret_read(&node, source->path);
+    else if (node.value)
+        field_text(&node, &(struct field){.key = "database"}, (void *)&database);
+    if (database && strstr(database, "://"))
+        return STEAL(database);
+    return file_beside(source->path, database ? database : "convene.db");
+}
+
+static void settle_paths(struct config *config, const struct config_source *source)
+{
     if (config->tls.certificate && config->tls.key) {
         replace_text(&config->tls.certificate, file_beside(source->path, config->tls.certificate));
         replace_text(&config->tls.key, file_beside(source->path, config->tls.key));
@@ -200,7 +214,7 @@ static struct config *read_config(const struct node *root, const struct config_s
 {
     AUTO(config)
     struct config *config = NEW(struct config, .listen = text_copy("127.0.0.1:7420"),
-                                .database = text_copy("convene.db"), .limits = default_limits);
+                                .database = read_database(root, source), .limits = default_limits);
     fields_read(root, config_fields, COUNT(config_fields), config);
     struct node tokens = node_member(root, "tokens");
     struct node agents = node_member(root, "agents");

@@ -14,7 +14,7 @@ struct server_request {
     const char *method;
     const char *path;   // decoded
     bool has_nul;       // the target holds %00, so the path or a parameter is cut short
-    struct buffer body; // `handle` may take it
+    struct buffer body; // until server_drop_body()
     void *state;        // the handlers' own
 };
 
@@ -59,6 +59,8 @@ struct server_stats {
 };
 struct server_stats server_stats(const struct server *server);
 
+// Frees the body, which until then counts against the memory that all bodies together may take.
+void server_drop_body(struct server_request *request);
 // NULL if there is no such header.
 const char *server_header(const struct server_request *request, const char *name);
 // Visits the query's parameters while `visit` returns true. One without `=` has the value "".

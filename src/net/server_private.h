@@ -16,6 +16,7 @@ struct server {
     struct list shards, connections, lingerers;
     size_t surplus;  // connections past the cap
     size_t requests; // that have begun and not ended
+    size_t buffered; // bytes in their bodies
     uint64_t handled, refused, timed_out;
     bool closing;
     double closing_deadline;

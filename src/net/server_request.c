@@ -6,6 +6,10 @@ enum {
     IDLE_TIMEOUTS = 4, // a connection may stay idle for so many times the client timeout
     STREAM_BLOCK = 1024,
     LARGEST_RESERVATION = 1 << 20, // on the strength of Content-Length alone
+    // All bodies together may take this much, or that many times the largest. Small ones are always taken.
+    BODIES_BYTES = 128 << 20,
+    BODIES_AT_ONCE = 4,
+    SMALL_BODY = 16 << 10,
 };
 
 static struct connection *connection_of(const struct server_request *request)
@@ -16,6 +20,12 @@ static struct connection *connection_of(const struct server_request *request)
 static const struct server_handlers *handlers(const struct connection *connection)
 {
     return connection->server->options.handlers;
+}
+
+void server_drop_body(struct server_request *request)
+{
+    connection_of(request)->server->buffered -= request->body.size;
+    buffer_cleanup(&request->body);
 }
 
 const char *server_header(const struct server_request *request, const char *name)
@@ -147,6 +157,14 @@ static enum MHD_Result queue_reply(struct connection *connection)
     return queued;
 }
 
+static bool body_fits(const struct connection *connection, uint64_t size)
+{
+    const struct server *server = connection->server;
+    uint64_t others = server->buffered - connection->request.body.size;
+    return size <= SMALL_BODY ||
+           others + size <= MAX(BODIES_BYTES, (uint64_t)BODIES_AT_ONCE * server->options.max_body_bytes);
+}
+
 // Refuses the request if the server cannot take it, with a body of this size.
 static void check_room(struct connection *connection, uint64_t size)
 {
@@ -163,10 +181,13 @@ static void check_room(struct connection *connection, uint64_t size)
     } else if (size > server->options.max_body_bytes) {
         error_set(&err, ERR_TOO_LARGE, "the body is larger than %zu bytes (limits.maxBodyBytes)",
                   server->options.max_body_bytes);
+    } else if (!body_fits(connection, size)) {
+        server->refused++;
+        error_set(&err, ERR_UNAVAILABLE, "the daemon is reading too many large bodies; try again shortly");
     } else {
         return;
     }
-    buffer_cleanup(&connection->request.body);
+    server_drop_body(&connection->request);
     handlers(connection)->refuse(&connection->request, &err);
 }
 
@@ -200,6 +221,7 @@ static void receive(struct connection *connection, const char *bytes, size_t siz
     if (connection->response)
         return;
     buffer_add(&connection->request.body, bytes, size);
+    connection->server->buffered += size;
     double earned = connection->deadline + (double)size / SLOWEST_BYTES_PER_SECOND;
     connection_allow(connection, connection->server->timeout);
     connection->deadline = MIN(connection->deadline, earned);
@@ -244,7 +266,7 @@ void connection_on_end(UNUSED void *context, UNUSED struct MHD_Connection *handl
     handlers(connection)->end(&connection->request);
     if (connection->response)
         MHD_destroy_response(STEAL(connection->response));
-    buffer_cleanup(&connection->request.body);
+    server_drop_body(&connection->request);
     buffer_cleanup(&connection->stream);
     connection->request = (struct server_request){0};
     connection->streamed = 0;
