@@ -10,6 +10,14 @@ const struct buffer *question_text(struct question *question)
     return &question->input_text;
 }
 
+const struct buffer *question_escaped(struct question *question)
+{
+    const struct buffer *text = question_text(question);
+    if (!question->input_escaped.data)
+        json_print_escaped(&question->input_escaped, text->data, text->size);
+    return &question->input_escaped;
+}
+
 struct question *question_hold(struct question *question)
 {
     question->references++;
@@ -24,6 +32,7 @@ void question_release(struct question *question)
     json_decref(question->capabilities);
     json_decref(question->prompt);
     buffer_cleanup(&question->input_text);
+    buffer_cleanup(&question->input_escaped);
     pattern_release(question->pattern);
     free(question);
 }

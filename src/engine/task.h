@@ -10,6 +10,7 @@ struct question {
     size_t references;
     json_t *input;
     struct buffer input_text;    // see question_text()
+    struct buffer input_escaped; // see question_escaped()
     json_t *capabilities;        // those that the stage asked for
     json_t *prompt;              // NULL, text, or a checked list of {role, content}
     bool prompt_has_input;       // the prompt holds an expression and the stage has no `input` key
@@ -24,6 +25,8 @@ void question_release(struct question *question);
 
 // The input as JSON, printed once for all who ask.
 const struct buffer *question_text(struct question *question);
+// That JSON as it stands between the quotes of a JSON string.
+const struct buffer *question_escaped(struct question *question);
 
 struct task {
     char id[TASK_ID_SIZE + 1];

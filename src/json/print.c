@@ -42,10 +42,9 @@ static void print_escape(struct buffer *out, char byte)
         buffer_add(out, (char[]){'\\', 'u', '0', '0', digits[byte >> 4], digits[byte & 15]}, 6);
 }
 
-void json_print_string(struct buffer *out, const char *bytes, size_t size)
+void json_print_escaped(struct buffer *out, const char *bytes, size_t size)
 {
     buffer_reserve(out, size + 16);
-    buffer_add_char(out, '"');
     for (size_t at = 0; at < size; at++) {
         size_t span = plain_span(bytes + at, size - at);
         buffer_add(out, bytes + at, span);
@@ -53,6 +52,12 @@ void json_print_string(struct buffer *out, const char *bytes, size_t size)
         if (at < size)
             print_escape(out, bytes[at]);
     }
+}
+
+void json_print_string(struct buffer *out, const char *bytes, size_t size)
+{
+    buffer_add_char(out, '"');
+    json_print_escaped(out, bytes, size);
     buffer_add_char(out, '"');
 }
 

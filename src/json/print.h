@@ -6,6 +6,8 @@
 // All of these append. A NULL value or text prints as null.
 void json_print(struct buffer *out, const json_t *value);
 void json_print_string(struct buffer *out, const char *bytes, size_t size);
+// The same without its quotes.
+void json_print_escaped(struct buffer *out, const char *bytes, size_t size);
 void json_print_text(struct buffer *out, const char *text);
 // As json_from_double() would hold it.
 void json_print_number(struct buffer *out, double number);
