@@ -1,5 +1,4 @@
-// What is wrong with the catalog's sources, as lists of {file, path, message, line, column}. Private to
-// src/catalog.
+// What is wrong with the catalog's sources, as lists of {file, path, message, line, column}.
 #pragma once
 
 #include "json/value.h"

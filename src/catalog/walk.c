@@ -14,14 +14,18 @@ struct walk {
     struct map seen; // by device and inode
 };
 
+bool walk_is_test(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    size_t size = strlen(".test");
+    return dot && (size_t)(dot - name) >= size && strncasecmp(dot - size, ".test", size) == 0;
+}
+
 static bool is_pattern_name(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    if (!dot ||
-        (strcasecmp(dot, ".yaml") != 0 && strcasecmp(dot, ".yml") != 0 && strcasecmp(dot, ".json") != 0))
-        return false;
-    size_t size = strlen(".test");
-    return (size_t)(dot - name) < size || strncasecmp(dot - size, ".test", size) != 0;
+    return dot && !walk_is_test(name) &&
+           (strcasecmp(dot, ".yaml") == 0 || strcasecmp(dot, ".yml") == 0 || strcasecmp(dot, ".json") == 0);
 }
 
 static bool is_new(struct walk *walk, const struct stat *status)

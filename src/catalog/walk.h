@@ -17,6 +17,9 @@ struct walk_visitor {
     void (*failure)(void *context, const char *path, int cause);
 };
 
+// Whether a file is named as a pattern's test is: NAME.test.yaml.
+bool walk_is_test(const char *name);
+
 // Visits in byte order of the names. It skips hidden files and folders, follows symbolic links, and visits
 // what several paths lead to once.
 void walk_patterns(const char *const *folders, size_t count, const struct walk_visitor *visitor);

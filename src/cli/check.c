@@ -1,9 +1,20 @@
 // `convene check`: finds the problems of patterns and configs, with no daemon.
 #include "cli/cli.h"
 
+#include "catalog/faults.h"
+#include "catalog/walk.h"
 #include "config/config.h"
 #include "os/file.h"
 #include "pattern/pattern.h"
+#include "json/print.h"
+
+#include <sys/stat.h>
+
+struct check {
+    json_t *faults; // with --json; otherwise they are printed as they are found
+    size_t files;
+    bool failed;
+};
 
 static bool is_config(const struct buffer *text)
 {
@@ -12,7 +23,7 @@ static bool is_config(const struct buffer *text)
     return document && config_recognize(document_root(document, &ignored).value);
 }
 
-static bool check_file(const char *path, struct error *err)
+static bool load(const char *path, struct error *err)
 {
     AUTO(buffer) struct buffer text = {0};
     if (!file_read(path, PATTERN_MAX_BYTES, &text, err))
@@ -26,24 +37,70 @@ static bool check_file(const char *path, struct error *err)
     return pattern;
 }
 
-static enum exit_status check(const struct cli_arguments *arguments)
+static void report(struct check *check, const char *path, const struct error *err)
 {
-    enum exit_status status = EXIT_DONE;
-    for (size_t i = 0; i < arguments->operand_count; i++) {
-        AUTO(error) struct error err = {0};
-        if (!check_file(arguments->operands[i], &err)) {
-            cli_print_problems(stdout, arguments->operands[i], &err);
-            status = EXIT_FAILED;
-        }
-    }
-    return status;
+    check->failed = true;
+    if (check->faults)
+        faults_add(check->faults, path, err);
+    else
+        cli_print_problems(stdout, path, err);
 }
+
+static void on_file(void *context, const char *path)
+{
+    struct check *check = context;
+    AUTO(error) struct error err = {0};
+    check->files++;
+    if (!load(path, &err))
+        report(check, path, &err);
+}
+
+static void on_failure(void *context, const char *path, int cause)
+{
+    AUTO(error) struct error err = {0};
+    error_set(&err, ERR_NOT_FOUND, "cannot read %s: %s", path, strerror(cause));
+    report(context, path, &err);
+}
+
+static void on_other(UNUSED void *context, UNUSED const char *path)
+{
+}
+
+static enum exit_status check_all(const struct cli_arguments *arguments)
+{
+    AUTO(json) json_t *faults = cli_value(arguments, "json") ? json_array() : NULL;
+    struct check check = {.faults = faults};
+    struct walk_visitor visitor = {&check, on_file, on_other, on_other, on_failure};
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        const char *path = arguments->operands[i];
+        struct stat status;
+        bool found = stat(path, &status) == 0;
+        if (found && S_ISDIR(status.st_mode))
+            walk_patterns(&path, 1, &visitor);
+        else if (!found || !walk_is_test(path)) // which a shell's *.yaml brings along
+            on_file(&check, path);
+    }
+    if (!check.files && !check.failed)
+        return cli_fail("found no pattern or config there; a pattern's tests are for 'convene test'");
+    if (faults) {
+        AUTO(buffer) struct buffer text = {0};
+        json_print(&text, faults);
+        printf("{\"errors\":%s}\n", text.data);
+    }
+    return check.failed ? EXIT_FAILED : EXIT_DONE;
+}
+
+static const struct cli_option options[] = {
+    {"json", NULL, "print the problems as JSON"},
+    {0},
+};
 
 const struct cli_command check_command = {
     .name = "check",
-    .operands = "FILE...",
+    .operands = "FILE|FOLDER...",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .summary = "Find the problems of patterns or configs",
-    .run = check,
+    .options = options,
+    .run = check_all,
 };
