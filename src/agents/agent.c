@@ -6,12 +6,11 @@
 #include "os/secret.h"
 #include "yaml/fields.h"
 
-#include <ctype.h>
-
 enum { LONGEST_ID = 128, LARGEST_PEM_FILE = 16 << 20 };
 #define AT(member) offsetof(struct agent, member)
 
-static const struct protocol *const protocols[] = {&protocol_native, &protocol_json};
+static const struct protocol *const protocols[] = {&protocol_native,    &protocol_json, &protocol_openai,
+                                                   &protocol_anthropic, &protocol_a2a,  &protocol_mcp};
 
 static const struct field fields[] = {
     {.key = "id", .read = field_text, .offset = AT(id), .required = true},
@@ -55,24 +54,6 @@ static const struct field tls_fields[] = {
     {.key = "key", .read = field_text, .offset = offsetof(struct http_route, key)},
 };
 
-static bool is_among(const char *word, const char *const *words)
-{
-    for (; words && *words; words++) {
-        if (strcasecmp(word, *words) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool is_made_of(const char *text, const char *punctuation)
-{
-    for (const char *at = text; *at; at++) {
-        if (!isalnum((unsigned char)*at) && !strchr(punctuation, *at))
-            return false;
-    }
-    return *text != '\0';
-}
-
 static bool read_protocol(struct agent *agent, const struct node *parent)
 {
     struct node node = node_member(parent, "protocol");
@@ -94,7 +75,7 @@ static bool check_own_keys(const struct agent *agent, const struct node *parent)
     for (size_t i = 0; i < COUNT(protocols); i++) {
         for (const char *const *key = protocols[i]->keys; key && *key; key++) {
             struct node node = node_member(parent, *key);
-            if (node.value && !is_among(*key, protocol->keys))
+            if (node.value && !text_is_among(*key, protocol->keys))
                 good = node_key_problem(&node, "the protocol %s has no %s", protocol->name, *key);
         }
     }
@@ -201,9 +182,9 @@ static bool read_header(struct agent *agent, const struct node *node, const char
     static const char *const reserved[] = {"Connection",      "Content-Length",    "Expect",  "traceparent",
                                            "Idempotency-Key", "Transfer-Encoding", "Upgrade", NULL};
     const char *name = node->key;
-    if (!is_made_of(name, "!#$%&'*+-.^_`|~"))
+    if (!http_header_name_valid(name))
         return node_key_problem(node, "this is not a valid name for a header");
-    if (is_among(name, reserved))
+    if (text_is_among(name, reserved))
         return node_key_problem(node, "the header %s is set by convene", name);
     if (has_header(agent, name))
         return node_key_problem(node, "the header %s is given twice", name);
@@ -222,12 +203,10 @@ static bool read_api_key(struct agent *agent, const struct node *node, const cha
     AUTO(text) char *key = secret_read(node, config_path);
     if (!key)
         return false;
-    const char *own_header = agent->protocol ? agent->protocol->key_header : NULL;
-    const char *name = own_header ?: "Authorization";
-    if (has_header(agent, name))
-        return node_key_problem(node, "apiKey is sent as %s, which headers also has", name);
-    AUTO(text) char *value = text_format("%s%s", own_header ? "" : "Bearer ", key);
-    http_header_add(&agent->headers, name, value);
+    if (has_header(agent, "Authorization"))
+        return node_key_problem(node, "apiKey is sent as Authorization, which headers also has");
+    AUTO(text) char *value = text_format("Bearer %s", key);
+    http_header_add(&agent->headers, "Authorization", value);
     note_credential(agent, key);
     return true;
 }
@@ -263,7 +242,7 @@ static bool read_rest(struct agent *agent, const struct node *node, const char *
     struct node ttl = node_member(node, "ttl");
     struct node cost = node_member(node, "cost");
     bool good = true;
-    if (agent->id && (!is_made_of(agent->id, "-_.:") || strlen(agent->id) > LONGEST_ID))
+    if (agent->id && (!text_is_made_of(agent->id, "-_.:") || strlen(agent->id) > LONGEST_ID))
         good = node_problem(&id, "an id has up to %d letters, digits and the marks - _ . :", LONGEST_ID);
     if (ttl.value && config_path)
         good = node_key_problem(&ttl, "only an agent that is given through the API can have a ttl");

@@ -76,6 +76,12 @@ static bool can_be_told(const struct call *call)
     return call->kind == CALL_TASK && call->peer && call->talk.agent->protocol->cancel;
 }
 
+// The agent is at work on the task even while no request is open.
+static bool is_followed(const struct call *call)
+{
+    return call->talk.remote && call->talk.agent->protocol->names_tasks;
+}
+
 // Lets go of a call that has no answer, first telling the agent to stop if it is at work on it.
 static void abandon(struct call *call)
 {
@@ -158,7 +164,7 @@ static void try_again(struct call *call, bool free_of_charge, int64_t delay)
         return;
     }
     // A task that the agent is at work on still counts against its limit.
-    if (!call->talk.remote)
+    if (!is_followed(call))
         lane_leave(call->peer->lane, call);
     set_timer(call, &call->pause, delay);
 }
@@ -178,6 +184,7 @@ static void back_off(struct call *call, const struct retry_advice *advice)
 static void go_on(struct call *call, const struct reading *reading)
 {
     struct talk *talk = &call->talk;
+    call->noted &= talk->remote != NULL;
     switch (reading->next) {
     case NEXT_END:
         finish(call);
@@ -192,7 +199,7 @@ static void go_on(struct call *call, const struct reading *reading)
     case NEXT_REQUEST:
         call->failures = call->backoffs = 0;
         set_timer(call, &call->pause, talk->wait);
-        if (talk->remote && !call->noted && talk->agent->protocol->cancel) {
+        if (is_followed(call) && !call->noted) {
             call->noted = true;
             call->handlers->noted(call->context, talk->remote);
         }
@@ -216,9 +223,9 @@ static void read_reply(void *context, UNUSED size_t thread)
     struct talk *talk = &reading->call->talk;
     AUTO(error) struct error err = {0};
     AUTO(json)
-    json_t *json =
-        reading->body.size ? json_parse(reading->body.data, reading->body.size, talk->max_values, &err)
-                           : NULL;
+    json_t *json = reading->body.size
+                       ? json_parse(reading->body.data, reading->body.size, talk->max_values, &err)
+                       : NULL;
     struct reply reply = {.status = reading->status,
                           .body = &reading->body,
                           .json = json,
@@ -253,14 +260,15 @@ static void after_worker(void *context)
     after_reading(reading);
 }
 
-static struct retry_advice advice_of(const struct http_reply *reply)
+static struct retry_advice advice_of(const struct protocol *protocol, const struct http_reply *reply)
 {
     if (reply->status < 300)
         return (struct retry_advice){.retry = true}; // should the protocol ask for it
     AUTO(text) char *should_retry = text_copy(http_reply_header(reply, "x-should-retry"));
     AUTO(text) char *after_ms = text_copy(http_reply_header(reply, "retry-after-ms"));
     const char *after = http_reply_header(reply, "Retry-After");
-    return retry_advise(reply->status, should_retry, after_ms, after, clock_now());
+    long status = reply->status == 409 && protocol->retries_conflicts ? 408 : reply->status;
+    return retry_advise(status, should_retry, after_ms, after, clock_now());
 }
 
 static void on_reply(void *context, const struct http_reply *reply)
@@ -281,7 +289,7 @@ static void on_reply(void *context, const struct http_reply *reply)
     const char *header = call->talk.agent->protocol->reply_header;
     struct reading reading = {.call = call, .status = reply->status, .body = *reply->body};
     *reply->body = (struct buffer){0};
-    reading.advice = advice_of(reply);
+    reading.advice = advice_of(call->talk.agent->protocol, reply);
     reading.header = header ? text_copy(http_reply_header(reply, header)) : NULL;
     if (reading.body.size > JSON_LARGE_TEXT) {
         call->reading = memory_copy(&reading, sizeof reading);
@@ -347,6 +355,9 @@ void call_begin(struct call *call, struct task *task)
     call->talk.task = task;
     call->talk.remote = STEAL(task->remote);
     call->noted = call->talk.remote != NULL;
+    const struct protocol *protocol = call->peer ? call->talk.agent->protocol : NULL;
+    const char *objection =
+        protocol && protocol->object_to && !task->accepted ? protocol->object_to(task) : NULL;
     if (task->accepted) {
         // Its answer can still come, even if its agent has gone.
         if (call->peer)
@@ -357,6 +368,8 @@ void call_begin(struct call *call, struct task *task)
         call_fail(call, error);
     } else if (task->timeout <= 0) {
         call_fail(call, "timed out: the task's time was up before it could be sent");
+    } else if (objection) {
+        call_fail(call, objection);
     } else {
         take_turn(call);
     }
@@ -371,7 +384,8 @@ void call_drop(struct call *call, bool cancel)
         call->reading->cancel = cancel;
     } else if (!cancel) {
         call_free(call);
-    } else if (can_be_told(call) && call->exchange && !call->talk.remote) {
+    } else if (can_be_told(call) && call->talk.agent->protocol->names_tasks && call->exchange &&
+               !call->talk.remote) {
         // The reply that is on its way names the task that must be stopped.
         lane_leave(call->peer->lane, call);
         list_append(&call->pool->chores, &call->chore_link);

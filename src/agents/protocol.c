@@ -45,7 +45,7 @@ enum next talk_fail_reply(struct talk *talk, const struct reply *reply, const ch
 
 enum next talk_refused(struct talk *talk, const struct reply *reply)
 {
-    json_t *message = json_object_get(json_object_get(reply->json, "error"), "message");
+    json_t *message = json_at_path(reply->json, "error.message");
     AUTO(text) char *status = text_format("HTTP %ld", reply->status);
     if (json_string_length(message))
         talk_fail_showing(talk, status, message);
@@ -108,6 +108,20 @@ void talk_redact(struct talk *talk)
     talk->answer.reasoning = redact_json(&secrets, reasoning);
 }
 
+enum next talk_take_value(struct talk *talk, json_t *value)
+{
+    struct answer *answer = &talk->answer;
+    json_t *result = json_object_get(value, "result");
+    json_t *confidence = result ? json_object_get(value, "confidence") : NULL;
+    json_t *reasoning = result ? json_object_get(value, "reasoning") : NULL;
+    double level = json_number_value(confidence);
+    answer->has_confidence = json_is_number(confidence) && level >= 0 && level <= 1;
+    answer->confidence = answer->has_confidence ? level : 0;
+    json_assign(&answer->result, result ?: value);
+    json_assign(&answer->reasoning, json_is_null(reasoning) ? NULL : reasoning);
+    return NEXT_END;
+}
+
 int64_t token_count(const json_t *value)
 {
     double count = json_number_value(value);
@@ -117,4 +131,36 @@ int64_t token_count(const json_t *value)
 const char *text_at(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
+}
+
+bool text_is_among(const char *word, const char *const *words)
+{
+    for (; word && words && *words; words++) {
+        if (strcasecmp(word, *words) == 0)
+            return true;
+    }
+    return false;
+}
+
+void join_text_parts(struct buffer *out, const json_t *parts, const char *separator)
+{
+    for (size_t i = 0; i < json_array_size(parts); i++) {
+        const json_t *part = json_array_get(parts, i);
+        const json_t *text = json_object_get(part, "text");
+        if (!text_equal(text_at(part, "type"), "text") || !json_is_string(text))
+            continue;
+        buffer_add_text(out, out->size ? separator : "");
+        buffer_add(out, json_string_value(text), json_string_length(text));
+    }
+}
+
+void print_as_words(struct buffer *out, const json_t *value)
+{
+    AUTO(buffer) struct buffer text = {0};
+    if (json_is_string(value)) {
+        json_print_escaped(out, json_string_value(value), json_string_length(value));
+    } else {
+        json_print(&text, value);
+        json_print_escaped(out, text.data, text.size);
+    }
 }

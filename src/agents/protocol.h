@@ -22,7 +22,7 @@ struct talk {
     int64_t time_left; // when the request is written
     size_t max_values;
     int phase;    // the protocol's own; it starts at 0
-    char *remote; // what the agent calls the task; it is kept across a restart
+    char *remote; // what the agent calls the task; see `names_tasks` for when it outlasts a restart
     char *note;   // the protocol's own, from one request to the next
     int64_t wait; // for NEXT_REQUEST
     struct answer answer;
@@ -55,12 +55,15 @@ struct dialogue {
 struct protocol {
     const char *name;
     const char *const *keys;  // its own settings, ended by NULL; the first is required
-    const char *key_header;   // where `apiKey` goes; NULL: it is a bearer token
     const char *reply_header; // one that `read` needs
     bool finds_capabilities;  // its greeting does
+    bool names_tasks;         // `remote` comes from a reply, and names work that goes on between requests
+    bool retries_conflicts;   // a 409 is a passing fault
     // The rest may be absent, except for `call`.
     struct http_endpoint *(*locate)(const struct http_endpoint *url);
     bool (*prepare)(struct agent *agent, const struct node *node);
+    // Why the task can't be sent, or NULL.
+    const char *(*object_to)(const struct task *task);
     struct dialogue greeting, call;
     // Writes the request that stops the task that `remote` names.
     void (*cancel)(struct talk *talk, struct http_request *request);
@@ -89,6 +92,8 @@ void talk_add_task_headers(const struct talk *talk, struct buffer *headers);
 // Takes the secrets out of the answer's result and reasoning.
 void talk_redact(struct talk *talk);
 
+// Takes {result, confidence, reasoning} leniently, and any other value as the result. Returns NEXT_END.
+enum next talk_take_value(struct talk *talk, json_t *value);
 // Reads {result, confidence, reasoning, usage} strictly.
 enum next native_read_answer(struct talk *talk, json_t *body);
 
@@ -96,3 +101,9 @@ enum next native_read_answer(struct talk *talk, json_t *body);
 int64_t token_count(const json_t *value);
 // The text under a key, or NULL.
 const char *text_at(const json_t *object, const char *key);
+// Either may be NULL; `words` is ended by NULL.
+bool text_is_among(const char *word, const char *const *words);
+// Appends the texts of the {type: text, text} in a list. `out` stays as it is if there are none.
+void join_text_parts(struct buffer *out, const json_t *parts, const char *separator);
+// Appends a text, or another value's JSON, to a JSON string that is open.
+void print_as_words(struct buffer *out, const json_t *value);

@@ -1,6 +1,7 @@
 // Text: copies, formatting and UTF-8.
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <utf8proc.h>
 
@@ -36,6 +37,15 @@ char *text_format(const char *format, ...)
 bool text_equal(const char *left, const char *right)
 {
     return left == right || (left && right && strcmp(left, right) == 0);
+}
+
+bool text_is_made_of(const char *text, const char *marks)
+{
+    for (const char *at = text; *at; at++) {
+        if (!isalnum((unsigned char)*at) && !strchr(marks, *at))
+            return false;
+    }
+    return *text != '\0';
 }
 
 bool text_starts_with(const char *text, const char *prefix)

@@ -17,6 +17,8 @@ char *text_vformat(const char *format, va_list arguments) PRINTF(1, 0) __attribu
 // Either may be NULL, which equals only NULL.
 bool text_equal(const char *left, const char *right);
 bool text_starts_with(const char *text, const char *prefix);
+// Whether it is not empty, and has only ASCII letters, digits and those marks.
+bool text_is_made_of(const char *text, const char *marks);
 
 // The number of code points in valid UTF-8, and the byte offset of one of them (at most `size`).
 size_t text_length(const char *bytes, size_t size);

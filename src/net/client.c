@@ -25,11 +25,16 @@ struct http_exchange {
     struct http_request request;
     size_t sent;
     struct buffer reply;
-    bool too_large;
+    bool too_large, enough;
     http_done *done;
     void *context;
     struct curl_slist headers[];
 };
+
+bool http_header_name_valid(const char *name)
+{
+    return text_is_made_of(name, "!#$%&'*+-.^_`|~");
+}
 
 void http_header_add(struct buffer *headers, const char *name, const char *value)
 {
@@ -86,7 +91,8 @@ static size_t on_download(char *bytes, size_t one, size_t count, void *context)
     if (exchange->too_large)
         return CURL_WRITEFUNC_ERROR;
     buffer_add(&exchange->reply, bytes, one * count);
-    return one * count;
+    exchange->enough = exchange->request.is_enough && exchange->request.is_enough(&exchange->reply);
+    return exchange->enough ? CURL_WRITEFUNC_ERROR : one * count;
 }
 
 static void set_body(CURL *easy, struct http_exchange *exchange)
@@ -179,7 +185,7 @@ static void on_ended(struct slot *slot, CURLcode result)
     struct http_exchange *exchange = slot->user;
     struct http_reply reply = {.body = &exchange->reply, .transfer = slot->easy};
     AUTO(text) char *own_error = NULL;
-    if (result == CURLE_OK) {
+    if (result == CURLE_OK || exchange->enough) {
         curl_easy_getinfo(slot->easy, CURLINFO_RESPONSE_CODE, &reply.status);
         reply.error = reply.status ? NULL : "the reply has no status";
     } else if (exchange->too_large) {

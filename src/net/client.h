@@ -42,8 +42,11 @@ struct http_request {
     size_t shared_at;
     size_t reply_limit; // a longer body fails the exchange
     int64_t timeout;    // 0: none
+    // For a reply that may never end: true makes what has come so far the whole body. May be NULL.
+    bool (*is_enough)(const struct buffer *body);
 };
 
+bool http_header_name_valid(const char *name);
 // Appends a header, as a line ended by a NUL. Neither text may hold a control character.
 void http_header_add(struct buffer *headers, const char *name, const char *value);
 // Appends bytes to the body, sharing them if they are many. At most once for a request.

@@ -81,6 +81,10 @@ START_TEST(test_settings_that_are_refused)
         {"{'tls': {'ca': 'absent.pem'}}", "convene.yaml", "/tls/ca: "},
         {"{'ttl': '5s'}", "convene.yaml", "/ttl: "},
         {"{'cost': {'perToken': 1}}", NULL, "/cost/perToken: "},
+        {"{'model': 'small'}", NULL, "/model: the protocol http has no model"},
+        {"{'protocol': 'openai'}", NULL, "needs a model"},
+        {"{'protocol': 'openai', 'model': 'm', 'params': {'stream': true}}", NULL, "/params/stream: "},
+        {"{'protocol': 'mcp'}", NULL, "needs a tool"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         AUTO(text) char *problem = problem_with(cases[i].settings, cases[i].config_path);
