@@ -199,9 +199,17 @@ void api_attach(struct api *api, struct runtime *runtime, struct server *server)
     runtime_observe(runtime, on_run_finished, api);
 }
 
+static bool lost_its_token(const struct server_request *http)
+{
+    const struct request *request = http->state;
+    return request->token && !request->api->anonymous &&
+           !tokens_hold_same(&request->api->options.config->tokens, request->token);
+}
+
 void api_configure(struct api *api, const struct config *config)
 {
     api->options.config = config;
+    server_interrupt(api->server, lost_its_token);
 }
 
 void api_drain(struct api *api)

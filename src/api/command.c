@@ -45,7 +45,7 @@ void command_give(struct request *request, struct command command)
     bool interrupted = server_interrupted(request->http);
     // A message that is taken for a client that has gone would be lost.
     if (interrupted && command.kind == COMMAND_RECV) {
-        request_refuse(request, ERR_UNAVAILABLE, "the connection is closing, so no message was taken");
+        request_refuse(request, ERR_UNAVAILABLE, "the request was interrupted, so no message was taken");
         return;
     }
     AUTO(text) char *caller = party ? text_format("%s/%s", request->token->name, party) : NULL;

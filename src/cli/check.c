@@ -10,7 +10,7 @@
 
 #include <sys/stat.h>
 
-struct check {
+struct findings {
     json_t *faults; // with --json; otherwise they are printed as they are found
     size_t files;
     bool failed;
@@ -37,22 +37,22 @@ static bool load(const char *path, struct error *err)
     return pattern;
 }
 
-static void report(struct check *check, const char *path, const struct error *err)
+static void report(struct findings *findings, const char *path, const struct error *err)
 {
-    check->failed = true;
-    if (check->faults)
-        faults_add(check->faults, path, err);
+    findings->failed = true;
+    if (findings->faults)
+        faults_add(findings->faults, path, err);
     else
         cli_print_problems(stdout, path, err);
 }
 
 static void on_file(void *context, const char *path)
 {
-    struct check *check = context;
+    struct findings *findings = context;
     AUTO(error) struct error err = {0};
-    check->files++;
+    findings->files++;
     if (!load(path, &err))
-        report(check, path, &err);
+        report(findings, path, &err);
 }
 
 static void on_failure(void *context, const char *path, int cause)
@@ -69,8 +69,8 @@ static void on_other(UNUSED void *context, UNUSED const char *path)
 static enum exit_status check_all(const struct cli_arguments *arguments)
 {
     AUTO(json) json_t *faults = cli_value(arguments, "json") ? json_array() : NULL;
-    struct check check = {.faults = faults};
-    struct walk_visitor visitor = {&check, on_file, on_other, on_other, on_failure};
+    struct findings findings = {.faults = faults};
+    struct walk_visitor visitor = {&findings, on_file, on_other, on_other, on_failure};
     for (size_t i = 0; i < arguments->operand_count; i++) {
         const char *path = arguments->operands[i];
         struct stat status;
@@ -78,16 +78,16 @@ static enum exit_status check_all(const struct cli_arguments *arguments)
         if (found && S_ISDIR(status.st_mode))
             walk_patterns(&path, 1, &visitor);
         else if (!found || !walk_is_test(path)) // which a shell's *.yaml brings along
-            on_file(&check, path);
+            on_file(&findings, path);
     }
-    if (!check.files && !check.failed)
+    if (!findings.files && !findings.failed)
         return cli_fail("found no pattern or config there; a pattern's tests are for 'convene test'");
     if (faults) {
         AUTO(buffer) struct buffer text = {0};
         json_print(&text, faults);
         printf("{\"errors\":%s}\n", text.data);
     }
-    return check.failed ? EXIT_FAILED : EXIT_DONE;
+    return findings.failed ? EXIT_FAILED : EXIT_DONE;
 }
 
 static const struct cli_option options[] = {

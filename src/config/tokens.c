@@ -33,15 +33,27 @@ static void digest_of(const char *secret, size_t size, unsigned char digest[TOKE
     crypto_generichash(digest, TOKEN_DIGEST_SIZE, (const unsigned char *)secret, size, NULL, 0);
 }
 
-struct token *tokens_find(const struct tokens *tokens, const char *secret)
+static struct token *find_digest(const struct tokens *tokens, const unsigned char digest[TOKEN_DIGEST_SIZE])
 {
-    unsigned char digest[TOKEN_DIGEST_SIZE];
-    digest_of(secret, strlen(secret), digest);
     struct token *found = NULL;
     VECTOR_EACH(token, &tokens->all)
         if (crypto_verify_32(digest, (*token)->digest) == 0)
             found = *token;
     return found;
+}
+
+struct token *tokens_find(const struct tokens *tokens, const char *secret)
+{
+    unsigned char digest[TOKEN_DIGEST_SIZE];
+    digest_of(secret, strlen(secret), digest);
+    return find_digest(tokens, digest);
+}
+
+bool tokens_hold_same(const struct tokens *tokens, const struct token *token)
+{
+    const struct token *found = find_digest(tokens, token->digest);
+    return found && text_equal(found->name, token->name) && found->scopes == token->scopes &&
+           (found->patterns == token->patterns || json_equal(found->patterns, token->patterns));
 }
 
 static bool field_scopes(const struct node *node, const struct field *field, void *slot)

@@ -28,6 +28,9 @@ void tokens_cleanup(struct tokens *tokens);
 // NULL for an unknown secret. The time that it takes says nothing about the known ones.
 struct token *tokens_find(const struct tokens *tokens, const char *secret);
 
+// Whether they include one with the same secret, name and rights.
+bool tokens_hold_same(const struct tokens *tokens, const struct token *token);
+
 // One with every scope and no secret.
 struct token *token_new_admin(const char *name);
 struct token *token_hold(struct token *token);

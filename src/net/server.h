@@ -48,6 +48,8 @@ struct server *server_start(const struct server_options *options, struct error *
 // New connections get this certificate. After a failure they go on getting the old one.
 bool server_set_certificate(struct server *server, const char *certificate, const char *key,
                             struct error *err);
+// Interrupts the requests that `chosen` picks among those that have begun.
+void server_interrupt(struct server *server, bool (*chosen)(const struct server_request *request));
 // Takes no more requests, interrupts those that wait, and calls `closed` when the last has ended.
 void server_close(struct server *server, void (*closed)(void *context), void *context);
 // After `closed`, or before the loop has run.
@@ -66,7 +68,8 @@ const char *server_header(const struct server_request *request, const char *name
 // Visits the query's parameters while `visit` returns true. One without `=` has the value "".
 typedef bool parameter_visitor(void *context, const char *name, const char *value);
 void server_parameters(const struct server_request *request, parameter_visitor *visit, void *context);
-// Whether the client has hung up or the server is closing, so that waiting is of no use.
+// Whether it must wait no longer: the client has hung up, the server is closing or server_interrupt() chose
+// it.
 bool server_interrupted(const struct server_request *request);
 
 // "Not Found" for 404.

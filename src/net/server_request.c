@@ -59,13 +59,23 @@ void server_parameters(const struct server_request *request, parameter_visitor *
 bool server_interrupted(const struct server_request *request)
 {
     const struct connection *connection = connection_of(request);
-    return connection->hung_up || connection->server->closing;
+    return connection->hung_up || connection->interrupted || connection->server->closing;
 }
 
 void connection_interrupt(struct connection *connection)
 {
     if (connection->phase == PHASE_WAITING)
         handlers(connection)->interrupt(&connection->request);
+}
+
+void server_interrupt(struct server *server, bool (*chosen)(const struct server_request *request))
+{
+    LIST_EACH(connection, &server->connections, struct connection, link) {
+        if (connection->phase == PHASE_IDLE || !chosen(&connection->request))
+            continue;
+        connection->interrupted = true;
+        connection_interrupt(connection);
+    }
 }
 
 // Asks the handlers, and suspends the connection unless they answer at once. Returns whether they did.
@@ -270,7 +280,7 @@ void connection_on_end(UNUSED void *context, UNUSED struct MHD_Connection *handl
     buffer_cleanup(&connection->stream);
     connection->request = (struct server_request){0};
     connection->streamed = 0;
-    connection->stream_ended = false;
+    connection->stream_ended = connection->interrupted = false;
     connection->phase = PHASE_IDLE;
     connection->server->requests--;
     connection_allow(connection, IDLE_TIMEOUTS * connection->server->timeout);

@@ -120,8 +120,8 @@ components:
         file: *text
         path: {type: string, description: "A JSON Pointer into the body, the input or the pattern."}
         message: *text
-        line: &ordinal {type: integer, minimum: 1}
-        column: *ordinal
+        line: &position {type: [integer, 'null'], minimum: 1}
+        column: *position
     Done: {type: object, properties: {}}
     Document: {type: object}
     Duration:
@@ -213,7 +213,7 @@ components:
         taskId: *text
         step: *textOrNull
         agent: *text
-        attempt: *ordinal
+        attempt: &ordinal {type: integer, minimum: 1}
         status: {enum: [running, completed, failed, cancelled]}
         result: {}
         confidence: *confidence

@@ -5,6 +5,7 @@ import functools
 import http.client
 import http.server
 import json
+import ssl
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
@@ -47,6 +48,7 @@ class Client:
 
     port: int
     token: str | None = ADMIN
+    tls: ssl.SSLContext | None = None
 
     @contextlib.contextmanager
     def open(self, method, path, body=None, headers=None, **query):
@@ -55,7 +57,10 @@ class Client:
         if self.token:
             sent["Authorization"] = f"Bearer {self.token}"
         target = f"{path}?{urlencode(query)}".replace("+", "%20") if query else path
-        with contextlib.closing(http.client.HTTPConnection(HOST, self.port, timeout=PATIENCE)) as connection:
+        connect = http.client.HTTPConnection
+        if self.tls:
+            connect = functools.partial(http.client.HTTPSConnection, context=self.tls)
+        with contextlib.closing(connect(HOST, self.port, timeout=PATIENCE)) as connection:
             connection.request(method, target, encode(body) or None, sent | (headers or {}))
             yield connection
 

@@ -40,6 +40,7 @@ class Daemon:
             "tokens": [token("admin", "admin")],
         } | config
         self.flags, self.environment = [], {}
+        self.launcher, self.descriptors = [], []  # a command that ends in exec, and what it inherits
         self.api = Client(self.port)
         self._process = None
 
@@ -59,11 +60,16 @@ class Daemon:
         return self.write("convene.yaml", json.dumps(config, indent=1))
 
     def _spawn(self):
-        command = [CONVENE, "serve", "--config", self._write_config(), *self.flags]
+        command = [*self.launcher, CONVENE, "serve", "--config", self._write_config(), *self.flags]
         inherited = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
         with (self.folder / "daemon.log").open("ab") as log:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=inherited | self.environment
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=inherited | self.environment,
+                pass_fds=self.descriptors,
             )
 
     def _ready(self):
@@ -75,6 +81,10 @@ class Daemon:
     @property
     def running(self):
         return self._process is not None and self._process.poll() is None
+
+    @property
+    def pid(self):
+        return self._process.pid
 
     def start(self):
         self._spawn()
