@@ -352,6 +352,22 @@ START_TEST(a_backup_under_load_is_whole_and_can_be_restored)
     FIXTURE_AWAIT(&restored, status_of(&restored, "").st_size < MIB / 8);
 }
 
+START_TEST(a_backup_restored_beside_an_old_log_is_refused)
+{
+    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(text) char *copy = text_format("%s/copy", fixture.folder);
+    AUTO(text) char *log = text_format("%s-wal", fixture.database);
+    ck_assert(try_add_runs(&fixture, 1, 1, 0));
+    fixture_close(&fixture);
+    ck_assert(store_backup(fixture.database, copy, NULL));
+    run_sql(fixture.database, "DELETE FROM runs");
+    ck_assert_int_eq(rename(copy, fixture.database), 0);
+    assert_refused_untouched(&fixture, "move that log away");
+    unlink(log);
+    fixture_open(&fixture);
+    ck_assert(fixture_has_run(&fixture, 1));
+}
+
 START_TEST(a_refused_backup_leaves_no_file)
 {
     AUTO(fixture) struct fixture fixture = fixture_start();
@@ -383,4 +399,5 @@ UNIT_MAIN("store on SQLite", a_foreign_file_is_refused_untouched, a_newer_databa
           erasing_and_retention_shrink_the_file, the_log_stays_bounded_beside_long_reads,
           another_reader_delays_only_the_removal_of_traces, commits_work_again_once_a_size_limit_is_lifted,
           a_full_disk_can_be_read_erased_from_and_used_again,
-          a_backup_under_load_is_whole_and_can_be_restored, a_refused_backup_leaves_no_file)
+          a_backup_under_load_is_whole_and_can_be_restored, a_backup_restored_beside_an_old_log_is_refused,
+          a_refused_backup_leaves_no_file)
