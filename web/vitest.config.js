@@ -1,5 +1,8 @@
 import { fileURLToPath } from 'node:url';
 
+/** For how many milliseconds a test waits for something to appear. */
+const patience = Number(process.env.PATIENCE ?? 20_000);
+
 export default {
   resolve: { alias: { convene: fileURLToPath(new URL('sdk/src/index.ts', import.meta.url)) } },
   test: {
@@ -7,6 +10,7 @@ export default {
     maxWorkers: 2,
     testTimeout: 90_000,
     hookTimeout: 90_000,
-    expect: { poll: { timeout: 20_000, interval: 40 } },
+    provide: { patience },
+    expect: { poll: { timeout: patience, interval: 40 } },
   },
 };

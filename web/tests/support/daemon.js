@@ -1,4 +1,4 @@
-// A real daemon in a folder of its own, for the tests and the benchmarks.
+// A real daemon in a folder of its own.
 import { spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
@@ -45,8 +45,7 @@ export class Daemon {
   }
 
   async start() {
-    const file = join(this.folder, 'convene.yaml');
-    writeFileSync(file, JSON.stringify(this.config));
+    const file = this.#writeConfig();
     const child = (this.#process = spawn(BINARY, ['serve', '--config', file], { stdio: ['ignore', 'ignore', 'pipe'] }));
     child.stderr.on('data', (text) => (this.log += text));
     await once(child, 'spawn');
@@ -54,6 +53,21 @@ export class Daemon {
       if (child.exitCode !== null || child.signalCode) throw new Error(`the daemon did not start:\n${this.log}`);
       await sleep(20);
     }
+  }
+
+  #writeConfig() {
+    const file = join(this.folder, 'convene.yaml');
+    writeFileSync(file, JSON.stringify(this.config));
+    return file;
+  }
+
+  /** Resolves once the daemon has logged that it read the changed config. */
+  async reload(changes) {
+    Object.assign(this.config, changes);
+    this.#writeConfig();
+    const logged = this.log.length;
+    this.#process.kill('SIGHUP');
+    while (!this.log.includes('reload', logged)) await once(this.#process.stderr, 'data');
   }
 
   async kill() {

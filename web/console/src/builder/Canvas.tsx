@@ -3,11 +3,9 @@ import {
   Background,
   ConnectionMode,
   Controls,
-  MarkerType,
   Panel,
   ReactFlow,
   useReactFlow,
-  type Edge,
   type OnConnectEnd,
   type XYPosition,
 } from '@xyflow/react';
@@ -22,9 +20,10 @@ import {
   type RefObject,
 } from 'react';
 import type { Loose } from './draft';
+import { EDGE_TYPES, toEdge } from './edges';
 import type { Block } from './graph';
 import { KINDS, type Kind } from './kinds';
-import { CARD, HEADER, targetAt, type DropTarget, type Layout, type Link, type Rect } from './layout';
+import { CARD, HEADER, targetAt, type DropTarget, type Layout, type Rect } from './layout';
 import { NODE_TYPES, toNode, type BlockNode } from './nodes';
 import type { Workbench } from './workbench';
 
@@ -32,27 +31,6 @@ export const DRAG_TYPE = 'application/x-convene-node';
 
 const MARGIN = 32;
 const READABLE_ZOOM = 0.62;
-const HANDLES = { flow: ['out', 'in'], branch: ['inside', 'in'], channel: ['talk', 'talk'] } as const;
-
-function toEdge({ source, target, kind }: Link): Edge {
-  const [sourceHandle, targetHandle] = HANDLES[kind];
-  const common = {
-    id: `${source} ${target}`,
-    source,
-    target,
-    sourceHandle,
-    targetHandle,
-    className: kind,
-    zIndex: 50,
-    interactionWidth: 0,
-    domAttributes: { 'aria-hidden': true },
-  };
-  if (kind === 'channel')
-    return { ...common, markerEnd: { type: MarkerType.ArrowClosed, color: 'var(--pink)', width: 14, height: 14 } };
-  return kind === 'flow'
-    ? { ...common, type: 'straight' }
-    : ({ ...common, type: 'smoothstep', pathOptions: { offset: 6 } } as Edge);
-}
 
 const looseBlock = ({ id, kind }: Loose): Block => ({
   id,
@@ -201,6 +179,7 @@ export function Canvas({
         nodes={nodes}
         edges={edges}
         nodeTypes={NODE_TYPES}
+        edgeTypes={EDGE_TYPES}
         connectionMode={ConnectionMode.Loose}
         connectOnClick={false}
         connectionRadius={12}

@@ -37,6 +37,7 @@ interface BoxProps {
   autoFocus?: boolean;
   'aria-label'?: string;
   'aria-invalid'?: boolean;
+  'aria-describedby'?: string;
 }
 
 /** Commits on Enter or when it loses focus; Escape drops what was typed. */
@@ -68,7 +69,7 @@ function Control({
   path,
   shape,
   ...common
-}: Place & Pick<BoxProps, 'id' | 'autoFocus' | 'aria-label' | 'aria-invalid'>) {
+}: Place & Pick<BoxProps, 'id' | 'autoFocus' | 'aria-label' | 'aria-invalid' | 'aria-describedby'>) {
   const { write, suggestions } = useHost();
   const list = useId();
   const { value, choices, fallback } = shape;
@@ -184,20 +185,26 @@ function Field({
           id={id}
           autoFocus={isNew}
           aria-invalid={!!problem}
+          aria-describedby={`${id}-problem ${id}-help`}
           aria-label={isNamed ? name : undefined}
         />
       )}
       <button className="icon" aria-label={`Remove ${name}`} title={`Remove ${name}`} onClick={remove}>
         <X size={13} />
       </button>
-      {problem ? (
-        <p className="problem">{problem}</p>
-      ) : (
-        !isNested && !isNamed && shape.description && <p className="help">{shape.description}</p>
+      {problem && (
+        <p className="problem" id={`${id}-problem`}>
+          {problem}
+        </p>
+      )}
+      {!isNested && shape.description && (
+        <p className="help" id={`${id}-help`}>
+          {shape.description}
+        </p>
       )}
       {isNested &&
         (isMapping ? (
-          <Form path={path} shape={shape.value ? shape : shape.holding({})} />
+          <Form path={path} shape={shape.value ? shape : shape.holding({})} isNested />
         ) : (
           <Items path={path} shape={shape} />
         ))}
@@ -205,9 +212,9 @@ function Field({
   );
 }
 
-const FEW_CHIPS = 10;
+const FEW_CHIPS = { outer: 9, nested: 3 };
 
-export function Form({ path, shape }: Place) {
+export function Form({ path, shape, isNested }: Place & { isNested?: boolean }) {
   const { write, shows } = useHost();
   const [revealed, setRevealed] = useState<string[]>([]);
   const [showsAll, setShowsAll] = useState(false);
@@ -216,6 +223,8 @@ export function Form({ path, shape }: Place) {
   const visible = (keys: string[]) => [...new Set(keys)].filter((key) => shows([...path, key]));
   const shown = visible([...present.filter((key) => !revealed.includes(key)), ...revealed]);
   const offered = visible(known).filter((key) => !shown.includes(key));
+  const few = FEW_CHIPS[isNested ? 'nested' : 'outer'];
+  const chips = showsAll || offered.length <= few + 1 ? offered : offered.slice(0, few);
   const addNamed = (name: string) => {
     if (!name || present.includes(name)) return;
     const { choices, types } = shape.child(name);
@@ -246,7 +255,7 @@ export function Form({ path, shape }: Place) {
       )}
       {offered.length > 0 && (
         <div className="chips">
-          {offered.slice(0, showsAll ? undefined : FEW_CHIPS).map((key) => (
+          {chips.map((key) => (
             <button
               key={key}
               aria-label={`Add ${key}`}
@@ -257,9 +266,7 @@ export function Form({ path, shape }: Place) {
               {key}
             </button>
           ))}
-          {!showsAll && offered.length > FEW_CHIPS && (
-            <button onClick={() => setShowsAll(true)}>{offered.length - FEW_CHIPS} more…</button>
-          )}
+          {chips !== offered && <button onClick={() => setShowsAll(true)}>{offered.length - few} more…</button>}
         </div>
       )}
     </div>

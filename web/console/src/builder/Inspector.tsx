@@ -143,6 +143,7 @@ export function Inspector({
           </FormContext>
         )}
       </div>
+      <footer className="help">{KINDS[kind].hint}.</footer>
     </section>
   );
 }

@@ -9,7 +9,7 @@ import { useClient } from '../session';
 import { readEntry } from '../ui/entry';
 import { asText, duration, plural } from '../ui/format';
 import { ErrorNotice, FailureNotice, Fields, IconButton, StatusPill } from '../ui/parts';
-import { fieldsOf, isFields, itemsOf, valueAt } from '../yaml/path';
+import { fieldsOf, isFields, itemsOf, valueAt, type Fields as Rules } from '../yaml/path';
 import type { Source } from '../yaml/source';
 import { set } from '../yaml/splice';
 
@@ -21,8 +21,18 @@ interface InputField {
   hint: string;
 }
 
-function inputField([name, schema]: [string, unknown]): InputField {
+/** A schema's keywords, looking through "this, or null". */
+function rulesOf(schema: unknown): Rules {
   const rules = isFields(schema) ? schema : { type: schema };
+  const [type, ...otherTypes] = [rules.type].flat().filter((name) => name !== 'null');
+  const [branch, ...others] = itemsOf(rules.anyOf)
+    .map(rulesOf)
+    .filter((one) => one.type !== 'null');
+  return { ...rules, ...(type !== undefined && !otherTypes.length && { type }), ...(!others.length && branch) };
+}
+
+function inputField([name, schema]: [string, unknown]): InputField {
+  const rules = rulesOf(schema);
   const example = rules.default ?? itemsOf(rules.examples)[0];
   return {
     name,

@@ -50,7 +50,7 @@ function seats({ min, max }: Fields): string {
   return max === undefined || max === min ? `× ${show(min)}` : `× ${show(min)}–${show(max)}`;
 }
 
-const agents = (value: Fields) => joined(names(value.capabilities ?? value.only), seats(value));
+const agents = (value: Fields) => `${names(value.capabilities ?? value.only)} ${seats(value)}`.trim();
 const aggregation = (value: Fields) => joined(value.strategy, value.method, when(value.threshold, '≥ '));
 
 const validation = (value: Fields) =>
@@ -119,7 +119,7 @@ export const STEPS = {
     'flow',
     'Paths side by side',
     { fork: { mode: 'all', paths: [] } },
-    inner('fork', (fork) => joined(fork.mode, fork.merge)),
+    inner('fork', (fork) => joined(fork.mode ?? 'all', when(fork.merge, 'gives '))),
   ),
   forEach: kind(
     'For each',
@@ -180,8 +180,10 @@ export const KINDS = {
   channel: kind('Channel', Radio, 'talk', 'Lets paths and agents talk', { mode: 'queue' }, (channel) =>
     joined(channel.mode ?? 'queue', channel.external ? 'external' : ''),
   ),
-  root: kind('Pattern', FileText, 'edge', '', undefined, (pattern) => when(pattern.version, 'version ')),
-  case: kind('Case', Workflow, 'flow', '', undefined, () => ''),
+  root: kind('Pattern', FileText, 'edge', 'What holds for the whole pattern', undefined, (pattern) =>
+    when(pattern.version, 'version '),
+  ),
+  case: kind('Case', Workflow, 'flow', 'One way that a switch can take', undefined, () => ''),
 };
 
 export type Kind = keyof typeof KINDS;

@@ -1,6 +1,6 @@
 // Gives each block its place on the canvas. Dagre lays out the inside of each box, from the innermost outwards.
 import { Graph as Dagre, layout, type EdgeLabel, type GraphLabel, type NodeLabel } from '@dagrejs/dagre';
-import { idOf, type Block, type Graph } from './graph';
+import type { Block, Graph } from './graph';
 
 export interface Rect {
   x: number;
@@ -19,6 +19,8 @@ export interface Link {
   source: string;
   target: string;
   kind: 'flow' | 'branch' | 'channel';
+  /** Another block stands between the step and its channel. */
+  isBlocked?: boolean;
 }
 
 export interface Layout {
@@ -44,7 +46,7 @@ interface Sized {
 function arrange(blocks: Block[], inSequence: boolean) {
   const sized = blocks.map(measure);
   const graph = new Dagre<GraphLabel, NodeLabel, EdgeLabel>();
-  graph.setGraph({ nodesep: PADDING, ranksep: GAP, rankalign: 'top', ranker: 'longest-path' });
+  graph.setGraph({ nodesep: PADDING + 6, ranksep: GAP, rankalign: 'top', ranker: 'longest-path' });
   sized.forEach(({ width, height }, index) => {
     graph.setNode(`n${index}`, { width, height });
     if (inSequence && index) graph.setEdge(`n${index - 1}`, `n${index}`, {});
@@ -79,10 +81,18 @@ function linksIn(blocks: Block[], parent?: Block): Link[] {
 /** Channels stand to the right of the flow, level with the steps that use them. */
 function placeChannels(channels: Block[], placed: Placed[], x: number, links: Link[]) {
   const wanted = channels.map((block) => {
-    const users = placed.filter(({ block: { id, sends, receives } }) => {
-      if (sends?.includes(block.title)) return links.push({ source: id, target: block.id, kind: 'channel' });
-      return receives?.includes(block.title) && links.push({ source: idOf(block.path), target: id, kind: 'channel' });
-    });
+    const users = placed.filter(({ block: { sends = [], receives = [] } }) =>
+      [...sends, ...receives].includes(block.title),
+    );
+    for (const user of users) {
+      const ends = user.block.receives
+        ? { source: block.id, target: user.block.id }
+        : { source: user.block.id, target: block.id };
+      const isBlocked = placed.some(
+        (one) => one.x > user.x + user.width && one.y <= user.y && user.y < one.y + one.height,
+      );
+      links.push({ ...ends, kind: 'channel', isBlocked });
+    }
     return { block, y: users.reduce((sum, { y }) => sum + y / users.length, 0) };
   });
   let free = 0;

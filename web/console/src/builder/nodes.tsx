@@ -90,7 +90,14 @@ const BlockView = memo(function BlockView({ data, width = 0, height = 0 }: NodeP
   const form = block.kind === 'slot' ? 'slot' : block.children ? 'box' : 'leaf';
   return (
     <div
-      className={['block', form, problems && 'faulty', isLoose && 'loose', landing && `lands-${landing}`]
+      className={[
+        'block',
+        form,
+        problems && 'faulty',
+        isLoose && 'loose',
+        block.sends?.length === 0 && 'quiet',
+        landing && `lands-${landing}`,
+      ]
         .filter(Boolean)
         .join(' ')}
     >

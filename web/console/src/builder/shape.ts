@@ -108,6 +108,16 @@ export class Shape {
     return this.#possible.some((rule) => typesOf(rule).includes('string') && !rule.enum && !('const' in rule));
   }
 
+  /** Whether plain words here mean a list of them, rather than one text. */
+  get takesWords(): boolean {
+    const { types } = this;
+    return (
+      types.includes('array') &&
+      !types.includes('object') &&
+      (!types.includes('string') || isEqual(this.child(0).types, ['string']))
+    );
+  }
+
   /** The keys that the schema names for this mapping. */
   get keys(): string[] {
     const entries = this.#active.flatMap((rule) => Object.entries(rule.properties ?? {}));

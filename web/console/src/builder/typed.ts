@@ -4,10 +4,12 @@ import { Source } from '../yaml/source';
 import { Refusal } from '../yaml/splice';
 import type { Shape } from './shape';
 
+type Allowed = Pick<Shape, 'types' | 'takesWords'>;
+
 const isExpression = (text: string) => /^(\$|\w+\(|\{\{)/.test(text);
 
 /** Reads what was typed as the kind of value that the schema allows there. Nothing gives `undefined`. */
-export function readTyped(typed: string, { types }: Pick<Shape, 'types'>): unknown {
+export function readTyped(typed: string, { types, takesWords }: Allowed): unknown {
   const text = typed.trim();
   const allows = (type: string) => !types.length || types.includes(type);
   if (!text) return undefined;
@@ -21,24 +23,25 @@ export function readTyped(typed: string, { types }: Pick<Shape, 'types'>): unkno
     if (fault) throw new Refusal(`That is not valid YAML: ${fault.message}.`);
     return value;
   }
-  if (types.includes('array') && !types.includes('object'))
-    return text
-      .split(',')
-      .map((item) => item.trim())
-      .filter(Boolean);
   const scalar = /^[\w.+-]+$/.test(text) ? new Source(text).value : text;
   const type = scalar === null ? 'null' : typeof scalar === 'bigint' ? 'number' : typeof scalar;
-  return type !== 'string' && scalar !== undefined && allows(type) ? scalar : typed;
+  if (type !== 'string' && scalar !== undefined && allows(type)) return scalar;
+  return takesWords
+    ? text
+        .split(',')
+        .map((item) => item.trim())
+        .filter(Boolean)
+    : typed;
 }
 
-export function showTyped(value: unknown, { types }: Pick<Shape, 'types'>): string {
+export function showTyped(value: unknown, { types, takesWords }: Allowed): string {
   if (value === undefined) return '';
   if (typeof value === 'string') {
     const looksLikeData = !types.length && !isExpression(value) && value !== '';
-    return looksLikeData && (/^[[{"]/.test(value) || readTyped(value, { types }) !== value)
+    return looksLikeData && (/^[[{"]/.test(value) || readTyped(value, { types, takesWords }) !== value)
       ? JSON.stringify(value)
       : value;
   }
   const isWords = Array.isArray(value) && value.every((item) => typeof item === 'string' && /^[\w#.-]+$/.test(item));
-  return isWords && types.includes('array') && !types.includes('object') ? value.join(', ') : printInline(value);
+  return isWords && takesWords ? value.join(', ') : printInline(value);
 }
