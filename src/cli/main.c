@@ -10,6 +10,7 @@
 static const struct cli_command *const commands[] = {
     &serve_command,
     &check_command,
+    &migrate_command,
 };
 // clang-format on
 

@@ -1,12 +1,15 @@
 // What a kind of database provides. The operations block; store.c gives them their threads.
 #pragma once
 
-#include "store/reader.h"
+#include "store/nodes.h"
 
 // Each back end's own state starts with these.
 struct backend {
     const struct backend_operations *operations;
     unsigned char key[STORE_KEY_SIZE];
+    struct store *store;
+    struct membership *member; // NULL unless the database is shared
+    _Atomic bool stalled;      // the writer is waiting for the database, so further commits fail at once
 };
 
 struct reader {
@@ -34,6 +37,8 @@ struct backend_operations {
     // On the loop's thread. Readers are closed before their back end.
     struct backend *(*open)(struct ev_loop *loop, const char *database, struct error *err);
     struct reader *(*open_reader)(struct backend *backend, struct error *err);
+    // Starts no more work of its own. May be NULL.
+    void (*stop)(struct backend *backend);
     void (*close)(struct backend *backend);
     // Follows each `commit` and `tidy`, for starting work in the background.
     void (*written)(struct backend *backend);
@@ -48,4 +53,16 @@ struct backend_operations {
     __typeof__(store_backup) *backup;
 };
 
-extern const struct backend_operations sqlite_backend;
+extern const struct backend_operations sqlite_backend, postgres_backend;
+
+// Runs `work` on the writer's thread, in order with the commits, and then `done` on the loop.
+void backend_run(struct backend *backend, void (*work)(void *context, size_t thread),
+                 void (*done)(void *context), void *context);
+
+// What a shared database provides for the first part of store/nodes.h, and for store_migrate().
+struct node_state membership_state(const struct membership *member);
+int64_t membership_next_run(const struct membership *member, int64_t from);
+void membership_follow(struct membership *member, enum record_kind kind, record_notice *notice,
+                       void *context);
+void membership_spread(struct membership *member, void (*done)(void *context), void *context);
+bool postgres_import(struct backend *from, const char *url, int64_t *runs, struct error *err);

@@ -5,8 +5,10 @@
 #include "os/log.h"
 #include "os/workers.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum { READER_THREADS = 2, LOOP_READER = READER_THREADS };
 
@@ -16,6 +18,7 @@ struct store {
     struct workers *writer, *reading;
     struct reader *readers[READER_THREADS + 1];
     size_t unfinished; // jobs whose callback has not run
+    uint64_t era;      // counts the back end's own jobs
     bool closing, failing;
 
     pthread_mutex_t lock;
@@ -33,6 +36,7 @@ struct commit {
     store_done *done;
     void *context;
     bool erases;
+    uint64_t era;
     struct error err;
 };
 
@@ -49,17 +53,12 @@ struct read {
     struct error err;
 };
 
-static const struct backend_operations *choose_backend(const char *database, struct error *err)
+static const struct backend_operations *choose_backend(const char *database)
 {
     static const char *const schemes[] = {"postgresql://", "postgres://"};
-    for (size_t i = 0; i < COUNT(schemes); i++) {
-        if (strncasecmp(database, schemes[i], strlen(schemes[i])) == 0) {
-            // The rest of the URL may hold a password.
-            error_set(err, ERR_BAD_REQUEST, "a %s database is not supported: give the path of a SQLite file",
-                      schemes[i]);
-            return NULL;
-        }
-    }
+    for (size_t i = 0; i < COUNT(schemes); i++)
+        if (strncasecmp(database, schemes[i], strlen(schemes[i])) == 0)
+            return &postgres_backend;
     return &sqlite_backend;
 }
 
@@ -114,11 +113,12 @@ static void close_backend(struct store *store)
 
 struct store *store_open(struct ev_loop *loop, const char *database, struct error *err)
 {
-    const struct backend_operations *operations = choose_backend(database, err);
-    struct backend *backend = operations ? operations->open(loop, database, err) : NULL;
+    const struct backend_operations *operations = choose_backend(database);
+    struct backend *backend = operations->open(loop, database, err);
     if (!backend)
         return NULL;
     AUTO(memory) struct store *store = NEW(struct store, .loop = loop, .backend = backend);
+    backend->store = store;
     for (size_t i = 0; i < COUNT(store->readers); i++) {
         if (!(store->readers[i] = operations->open_reader(backend, err))) {
             close_backend(store);
@@ -139,11 +139,13 @@ void store_close(struct store *store)
         return;
     store->closing = true;
     ev_timer_stop(store->loop, &store->tidy_timer);
+    if (store->backend->operations->stop)
+        store->backend->operations->stop(store->backend);
     // A commit's callback may read, and a read's may commit.
-    while (store->unfinished) {
-        workers_finish(store->writer);
+    do {
         workers_finish(store->reading);
-    }
+        workers_finish(store->writer);
+    } while (store->unfinished);
     workers_stop(store->writer);
     workers_stop(store->reading);
     close_backend(store);
@@ -156,13 +158,26 @@ const unsigned char *store_key(const struct store *store)
     return store->backend->key;
 }
 
-// Takes the commits that wait, as far as they are alike in erasing or not.
+struct membership *store_membership(const struct store *store)
+{
+    return store->backend->member;
+}
+
+void backend_run(struct backend *backend, void (*work)(void *context, size_t thread),
+                 void (*done)(void *context), void *context)
+{
+    backend->store->era++;
+    workers_run(backend->store->writer, work, done, context);
+}
+
+// Takes the commits that wait, as far as they are alike in erasing or not and no other job lies between them.
 static struct list take_group(struct store *store)
 {
     struct list group = {0};
     pthread_mutex_lock(&store->lock);
     LIST_EACH(commit, &store->waiting, struct commit, link) {
-        if (group.count && commit->erases != LIST_HEAD_ITEM(&group, struct commit, link)->erases)
+        const struct commit *first = LIST_HEAD_ITEM(&group, struct commit, link);
+        if (first && (commit->erases != first->erases || commit->era != first->era))
             break;
         list_remove(&store->waiting, &commit->link);
         list_append(&group, &commit->link);
@@ -209,18 +224,30 @@ static void commit_done(void *context)
         tidy_after(store, 0);
     else
         log_change_of_health(store, err);
+    if (store->backend->member)
+        membership_check(store->backend->member);
     store->unfinished--;
     commit->done(commit->context, err);
     error_cleanup(&commit->err);
 }
 
+static void refuse_work(void *context, UNUSED size_t thread)
+{
+    error_set(&((struct commit *)context)->err, ERR_UNAVAILABLE,
+              "cannot write to the database: it does not answer");
+}
+
 void store_commit(struct store *store, struct store_batch *batch, store_done *done, void *context)
 {
-    struct commit *commit =
-        NEW(struct commit, .store = store, .batch = batch, .done = done, .context = context);
+    struct commit *commit = NEW(struct commit, .store = store, .batch = batch, .done = done,
+                                .context = context, .era = store->era);
     VECTOR_EACH(change, &batch->changes)
         commit->erases |= change->erase;
     store->unfinished++;
+    if (store->backend->stalled) {
+        workers_run(store->reading, refuse_work, commit_done, commit);
+        return;
+    }
     pthread_mutex_lock(&store->lock);
     list_append(&store->waiting, &commit->link);
     pthread_mutex_unlock(&store->lock);
@@ -287,6 +314,20 @@ bool store_read_now(struct store *store, reader_work *work, void *context, struc
 
 bool store_backup(const char *database, const char *file, struct error *err)
 {
-    const struct backend_operations *operations = choose_backend(database, err);
-    return operations && operations->backup(database, file, err);
+    return choose_backend(database)->backup(database, file, err);
+}
+
+bool store_migrate(const char *file, const char *url, int64_t *runs, struct error *err)
+{
+    if (choose_backend(file) != &sqlite_backend || choose_backend(url) != &postgres_backend)
+        return error_set(err, ERR_BAD_REQUEST, "a migration goes from a SQLite file to a postgresql:// URL");
+    if (access(file, F_OK) != 0) // opening would create it
+        return error_set(err, ERR_NOT_FOUND, "cannot open the database %s: %s", file, strerror(errno));
+    struct ev_loop *loop = memory_check(ev_loop_new(EVFLAG_AUTO));
+    struct backend *from = sqlite_backend.open(loop, file, err);
+    bool done = from && postgres_import(from, url, runs, err);
+    if (from)
+        sqlite_backend.close(from);
+    ev_loop_destroy(loop);
+    return done;
 }

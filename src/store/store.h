@@ -28,6 +28,7 @@ enum record_action {
     RECORD_INSERT, // add; if the key exists, the whole change is STORE_DUPLICATE
     RECORD_ADD,    // add to the number, from 0; the record goes when it comes to 0
     RECORD_DELETE,
+    RECORD_EXPIRE, // delete, unless the stored number is higher
 };
 
 struct record_change {
@@ -49,6 +50,7 @@ enum store_outcome {
     STORE_DUPLICATE,  // a new run's number, a journal row's place or a key to insert was taken
     STORE_MISSING,    // the run to write to or to erase is not there
     STORE_UNFINISHED, // the run to erase has not finished
+    STORE_FENCED,     // this node does not hold the run: see store/nodes.h
 };
 
 // Applied whole or not at all. It owns what it points to.
@@ -81,7 +83,8 @@ void store_batch_cleanup(struct store_batch *batch);
 
 struct store;
 
-// Opens or creates the database, for this process alone. A foreign or newer one is refused untouched.
+// Opens or creates a SQLite file, for this process alone, or a PostgreSQL database, which nodes share. A
+// foreign or newer one is refused untouched.
 struct store *store_open(struct ev_loop *loop, const char *database, struct error *err);
 // Finishes the commits and reads that are under way, with their callbacks.
 void store_close(struct store *store);
@@ -91,6 +94,7 @@ const unsigned char *store_key(const struct store *store);
 
 // `err` is NULL once the batch is synced to disk, and then each change has its outcome. Otherwise it is
 // ERR_UNAVAILABLE (the disk is full, say), none of it was applied, and the batch may be committed again.
+// Only a node that has lost its lease can get that error for a batch that was applied.
 typedef void store_done(void *context, const struct error *err);
 
 // The batch stays the caller's, who leaves it alone until `done`. Batches are applied in order, and those
@@ -110,3 +114,5 @@ void store_set_retention(struct store *store, int64_t retention);
 
 // Writes a consistent, synced copy of a database, which a daemon may be using, to a new file of mode 0600.
 bool store_backup(const char *database, const char *file, struct error *err);
+// Copies a SQLite database that no daemon is using into an unused PostgreSQL one, and counts its runs.
+bool store_migrate(const char *file, const char *url, int64_t *runs, struct error *err);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <ftw.h>
+#include <libpq-fe.h>
 #include <stdio.h>
 
 struct fixture fixture_new(void)
@@ -22,12 +23,54 @@ struct fixture fixture_start(void)
     return fixture;
 }
 
+int64_t fixture_sql(const char *url, const char *text)
+{
+    PGconn *connection = PQconnectdb(url);
+    PGresult *rows = PQexec(connection, text);
+    ck_assert_msg(PQresultStatus(rows) != PGRES_FATAL_ERROR, "%s", PQerrorMessage(connection));
+    int64_t number = PQntuples(rows) ? strtoll(PQgetvalue(rows, 0, 0), NULL, 10) : 0;
+    PQclear(rows);
+    PQfinish(connection);
+    return number;
+}
+
+void fixture_use_postgres(struct fixture *fixture)
+{
+    const char *server = getenv("CONVENE_POSTGRES");
+    const char *name = strrchr(fixture->folder, '/') + 1;
+    AUTO(text) char *first = text_format("%s/postgres", server);
+    AUTO(text) char *create = text_format("CREATE DATABASE \"%s\"", name);
+    fixture_sql(first, create);
+    free(fixture->database);
+    fixture->database = text_format("%s/%s", server, name);
+}
+
+static void refuse_lapse(UNUSED void *context)
+{
+    ck_abort_msg("the lease has lapsed");
+}
+
+static void ignore_renewal(UNUSED void *context, UNUSED int64_t wake_at)
+{
+}
+
+static bool join(struct fixture *fixture, struct error *err)
+{
+    static const struct membership_handlers alone = {.lapsed = refuse_lapse, .renewed = ignore_renewal};
+    struct membership_options options = fixture->member;
+    options.name = options.name ? options.name : fixture->folder;
+    options.lease_timeout = options.lease_timeout ? options.lease_timeout : MINUTE;
+    options.handlers = options.handlers ? options.handlers : &alone;
+    return !store_membership(fixture->store) ||
+           membership_join(store_membership(fixture->store), &options, err);
+}
+
 void fixture_open(struct fixture *fixture)
 {
     fixture_close(fixture);
     AUTO(error) struct error err = {0};
     fixture->store = store_open(fixture->loop, fixture->database, &err);
-    ck_assert_msg(fixture->store, "%s", err.message);
+    ck_assert_msg(fixture->store && join(fixture, &err), "%s", err.message);
 }
 
 void fixture_close(struct fixture *fixture)

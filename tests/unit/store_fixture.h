@@ -1,19 +1,24 @@
 // A store in a scratch folder, and calls that wait for it.
 #pragma once
 
-#include "store/reader.h"
+#include "store/nodes.h"
 #include "unit.h"
 
 struct fixture {
     struct ev_loop *loop;
     char *folder, *database;
     struct store *store;
+    struct membership_options member; // for a shared database; what is left zeroed gets a default
 };
 
 // With the store not yet open.
 struct fixture fixture_new(void);
-// With an empty store open. This alone chooses the back end of the contract test.
+// With an empty store open.
 struct fixture fixture_start(void);
+// Puts it on a new database of the server in $CONVENE_POSTGRES, which scripts/with-postgres provides.
+void fixture_use_postgres(struct fixture *fixture);
+// Runs SQL on a PostgreSQL database, and returns the number in the first row, if any.
+int64_t fixture_sql(const char *url, const char *text);
 // Closes the store first if it is open.
 void fixture_open(struct fixture *fixture);
 void fixture_close(struct fixture *fixture);

@@ -5,6 +5,16 @@
 
 #include <inttypes.h>
 
+// It is on PostgreSQL where scripts/with-postgres runs this program, and otherwise on SQLite.
+static struct fixture start(void)
+{
+    struct fixture fixture = fixture_new();
+    if (getenv("CONVENE_POSTGRES"))
+        fixture_use_postgres(&fixture);
+    fixture_open(&fixture);
+    return fixture;
+}
+
 // A read, with what it found as text.
 struct query {
     enum { RUN, RUNS, LAST_RUN, DUE, JOURNAL, BLOB, RECORD, RECORDS } what;
@@ -106,7 +116,7 @@ static struct store_change erasure(int64_t run)
 
 START_TEST(a_run_and_the_key_outlast_the_process)
 {
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     unsigned char key[STORE_KEY_SIZE];
     memcpy(key, store_key(fixture.store), sizeof key);
     EXPECT("0", LAST_RUN);
@@ -130,13 +140,13 @@ START_TEST(a_run_and_the_key_outlast_the_process)
     EXPECT("", BLOB, .run = 7, .number = 2);
     EXPECT("absent", BLOB, .run = 7, .number = 3);
 
-    AUTO(fixture) struct fixture other = fixture_start();
+    AUTO(fixture) struct fixture other = start();
     ck_assert_mem_ne(key, store_key(other.store), sizeof key);
 }
 
 START_TEST(a_journal_is_read_from_the_row_that_holds_an_event)
 {
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     APPLY(STORE_OK, run_change(1, "p", RUN_RUNNING, 2, "a"));
     APPLY(STORE_OK, run_change(2, "p", RUN_RUNNING, 4, "other"));
     APPLY(STORE_OK, (struct store_change){.run = 1, .first_seq = 4, .part = 1, .facts = bytes_of("c")});
@@ -150,7 +160,7 @@ START_TEST(a_journal_is_read_from_the_row_that_holds_an_event)
 
 START_TEST(a_refused_change_leaves_nothing_and_spares_its_batch)
 {
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     AUTO(store_batch) struct store_batch batch = {0};
     struct store_change *change = VECTOR_PUSH(&batch.changes, run_change(1, "p", RUN_RUNNING, 1, "first"));
     add_record(change, RECORD_INSERT, RECORD_IDEMPOTENCY, "key", 5, "digest");
@@ -184,7 +194,7 @@ START_TEST(a_refused_change_leaves_nothing_and_spares_its_batch)
 
 START_TEST(records_are_put_counted_and_deleted)
 {
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     struct store_change change = run_change(1, "p", RUN_WAITING, 1, "s");
     add_record(&change, RECORD_PUT, RECORD_ESCALATION, "b", 1, "one");
     add_record(&change, RECORD_PUT, RECORD_ESCALATION, "a", 1, "old");
@@ -196,6 +206,10 @@ START_TEST(records_are_put_counted_and_deleted)
     add_record(&change, RECORD_PUT, RECORD_AGENT, "a", 0, "agent");
     add_record(&change, RECORD_DELETE, RECORD_AGENT, "a", 0, "");
     add_record(&change, RECORD_DELETE, RECORD_AGENT, "never there", 0, "");
+    add_record(&change, RECORD_PUT, RECORD_AGENT, "stale", 5, "");
+    add_record(&change, RECORD_EXPIRE, RECORD_AGENT, "stale", 5, "");
+    add_record(&change, RECORD_PUT, RECORD_AGENT, "renewed", 6, "");
+    add_record(&change, RECORD_EXPIRE, RECORD_AGENT, "renewed", 5, "");
     add_record(&change, RECORD_ADD, RECORD_TALLY, "up", 2, "");
     add_record(&change, RECORD_ADD, RECORD_TALLY, "up", 3, "");
     add_record(&change, RECORD_ADD, RECORD_TALLY, "even", -1, "");
@@ -206,12 +220,39 @@ START_TEST(records_are_put_counted_and_deleted)
     EXPECT("a 1 2 new;b 1 1 one;", RECORDS, .kind = RECORD_ESCALATION, .run = 1);
     EXPECT("b 1 1 one;", RECORD, .kind = RECORD_ESCALATION, .key = "b");
     EXPECT("absent", RECORD, .kind = RECORD_AGENT, .key = "a");
+    EXPECT("renewed 0 6 ;", RECORDS, .kind = RECORD_AGENT);
     EXPECT("up 0 5 ;", RECORDS, .kind = RECORD_TALLY);
+}
+
+START_TEST(long_keys_journals_and_lists_come_back_whole)
+{
+    AUTO(fixture) struct fixture fixture = start();
+    AUTO(buffer) struct buffer key = {0};
+    AUTO(buffer) struct buffer rows = {0};
+    AUTO(buffer) struct buffer numbers = {0};
+    struct store_batch batch = {0};
+    uint64_t seed = 1;
+    for (int i = 1; i <= 300; i++) {
+        VECTOR_PUSH(&batch.changes, run_change(i, "p", RUN_RUNNING, 0, "s"));
+        VECTOR_PUSH(&batch.changes, (struct store_change){
+                                        .run = 1, .first_seq = 1 + i / 7, .part = i, .facts = bytes_of("f")});
+        buffer_printf(&rows, "%s%d.%d f;", i == 1 ? "0.0 s;" : "", 1 + i / 7, i);
+        buffer_printf(&numbers, "%d;", 301 - i);
+        for (int j = 0; j < 40; j++)
+            buffer_add_char(&key, (char)(1 + unit_random(&seed, 255)));
+    }
+    add_record(batch.changes.items, RECORD_INSERT, RECORD_PLAN, key.data, 0, "");
+    fixture_commit(&fixture, &batch);
+    EXPECT(rows.data, JOURNAL, .run = 1);
+    EXPECT(numbers.data, RUNS, .filter = {.below = NEVER, .status = RUN_RUNNING, .limit = 1000});
+    struct store_change again = {0};
+    add_record(&again, RECORD_INSERT, RECORD_PLAN, key.data, 0, "");
+    APPLY(STORE_DUPLICATE, again);
 }
 
 START_TEST(due_runs_come_in_order_of_their_time)
 {
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     int64_t times[] = {50, 0, NEVER, 20, 0, 20, 0};
     for (size_t i = 0; i < COUNT(times); i++) {
         struct store_change change =
@@ -231,7 +272,7 @@ START_TEST(lists_agree_with_a_scan)
 {
     enum { RUN_COUNT = 400 };
     static const char *const names[] = {"a", "b", "c", "a", "never run"};
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     uint64_t seed = 1;
     const char *patterns[RUN_COUNT + 1];
     int statuses[RUN_COUNT + 1];
@@ -268,7 +309,7 @@ START_TEST(lists_agree_with_a_scan)
 
 START_TEST(erasing_takes_all_of_a_finished_run_and_nothing_else)
 {
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     for (int64_t run = 1; run <= 2; run++) {
         struct store_change change = run_change(run, "p", RUN_RUNNING, 1, "s");
         VECTOR_PUSH(&change.blobs, (struct blob){1, bytes_of("large")});
@@ -289,7 +330,7 @@ START_TEST(erasing_takes_all_of_a_finished_run_and_nothing_else)
 
 START_TEST(retention_counts_from_the_finish_and_waits_for_webhooks)
 {
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     APPLY(STORE_OK, run_change(1, "p", RUN_WAITING, 1, "unfinished"));
     struct store_change change = run_change(2, "p", RUN_FAILED, 1, "to be announced");
     add_record(&change, RECORD_PUT, RECORD_WEBHOOK, "delivery", 0, "");
@@ -342,7 +383,7 @@ static void relay_commit(struct relay *relay)
 
 START_TEST(closing_finishes_what_callbacks_start)
 {
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     struct relay relay = {.query = {RECORDS, .kind = RECORD_TALLY}, .store = fixture.store};
     relay_commit(&relay);
     fixture_close(&fixture);
@@ -365,7 +406,7 @@ static void check_place(void *context, const struct error *err)
 
 START_TEST(batches_are_applied_and_answered_in_order)
 {
-    AUTO(fixture) struct fixture fixture = fixture_start();
+    AUTO(fixture) struct fixture fixture = start();
     struct queued queue[60] = {0};
     size_t finished = 0;
     for (size_t i = 0; i < COUNT(queue); i++) {
@@ -382,7 +423,7 @@ START_TEST(batches_are_applied_and_answered_in_order)
 
 UNIT_MAIN("store", a_run_and_the_key_outlast_the_process, a_journal_is_read_from_the_row_that_holds_an_event,
           a_refused_change_leaves_nothing_and_spares_its_batch, records_are_put_counted_and_deleted,
-          due_runs_come_in_order_of_their_time, lists_agree_with_a_scan,
-          erasing_takes_all_of_a_finished_run_and_nothing_else,
+          long_keys_journals_and_lists_come_back_whole, due_runs_come_in_order_of_their_time,
+          lists_agree_with_a_scan, erasing_takes_all_of_a_finished_run_and_nothing_else,
           retention_counts_from_the_finish_and_waits_for_webhooks, closing_finishes_what_callbacks_start,
           batches_are_applied_and_answered_in_order)

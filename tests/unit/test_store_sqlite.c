@@ -101,14 +101,11 @@ START_TEST(what_cannot_be_opened_is_named)
     AUTO(text) char *nowhere = text_format("%s/absent/convene.db", fixture.folder);
     const char *cases[][2] = {{fixture.database, "in use by another"},
                               {nowhere, "absent/convene.db: No such file"},
-                              {fixture.folder, "Is a directory"},
-                              {"postgresql://user:password@db/convene", "a postgresql:// database is not"},
-                              {"Postgres://db", "a postgres:// database is not"}};
+                              {fixture.folder, "Is a directory"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         AUTO(error) struct error err = {0};
         ck_assert_ptr_null(store_open(fixture.loop, cases[i][0], &err));
         assert_contains(err.message, cases[i][1]);
-        ck_assert_ptr_null(strstr(err.message, "password"));
     }
 }
 
@@ -380,7 +377,7 @@ START_TEST(a_refused_backup_leaves_no_file)
                               {fixture.database, absent, "cannot write"},
                               {foreign, copy, "not a convene database"},
                               {absent, copy, "No such file"},
-                              {"postgresql://db", copy, "postgresql://"}};
+                              {"postgresql://db", copy, "pg_dump"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         AUTO(error) struct error err = {0};
         ck_assert(!store_backup(cases[i][0], cases[i][1], &err));

@@ -56,6 +56,9 @@ static void write_record(struct sql *sql, const struct record_change *record)
     case RECORD_DELETE:
         sql_run(sql, "DELETE FROM records WHERE kind = ?1 AND key = ?2", key);
         break;
+    case RECORD_EXPIRE:
+        sql_run(sql, "DELETE FROM records WHERE kind = ?1 AND key = ?2 AND number <= ?4", whole);
+        break;
     }
 }
 

@@ -1,0 +1,24 @@
+// The schema `convene`: its tables, how to recognise them, and how to bring older ones up to date.
+#pragma once
+
+#include "store/postgres/pg.h"
+
+// The SQLSTATEs that statements raise through refuse().
+#define STATE_MISSING "CV001"
+#define STATE_FENCED "CV002"
+#define STATE_UNFINISHED "CV003"
+#define STATE_ENDED "CV004" // the node's lease
+
+// Stored numbers that partial indexes name, so that statements must spell them out too.
+#define FORMAT_UNFINISHED "status < 2"
+#define FORMAT_WEBHOOK "kind = 6"
+
+#define FORMAT_NOW "(date_part('epoch', clock_timestamp()) * 1000)::bigint"
+// A key can be longer than an index entry.
+#define FORMAT_RECORD_IS "kind = $1 AND sha256(key) = sha256($2)"
+// Joins `number` to a list. Unlike =, it leaves the planner no way but to look each one up.
+#define FORMAT_NUMBER_IS(value) "number BETWEEN " value " AND " value
+
+// Creates or upgrades the tables inside the caller's transaction, which keeps other nodes from doing the
+// same. A foreign or newer schema is refused untouched.
+bool format_prepare_schema(struct pg *pg, struct error *err);
