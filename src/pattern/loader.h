@@ -137,6 +137,8 @@ void step_refuse_foreign_keys(const struct node *node, enum step_kind kind);
 bool aggregation_read(const struct loader *loader, const struct node *node, struct aggregation *rule);
 // A list of JSON Schema conditions that say which methods each strategy has. A new reference.
 json_t *aggregation_describe_methods(void);
+// JSON Schema rules that bar from each kind of step the keys that it has no use for.
+json_t *step_describe_kinds(void);
 void validation_read(const struct loader *loader, const struct node *node, struct validation *validation);
 struct expr *prompt_read(const struct loader *loader, const struct node *node);
 

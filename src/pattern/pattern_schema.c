@@ -134,7 +134,10 @@ static json_t *describe_condition(const struct condition *condition)
 // NULL if the table's keys don't depend on each other.
 static json_t *describe_conditions(const struct table *table)
 {
-    AUTO(json) json_t *rules = table == &aggregation_table ? aggregation_describe_methods() : json_array();
+    AUTO(json)
+    json_t *rules = table == &aggregation_table ? aggregation_describe_methods()
+                    : table == &step_table      ? step_describe_kinds()
+                                                : json_array();
     for (size_t i = 0; i < COUNT(conditions); i++)
         if (conditions[i].table == table)
             json_array_append_new(rules, describe_condition(&conditions[i]));

@@ -76,21 +76,46 @@ static const struct field step_fields[] = {
 };
 const struct table step_table = TABLE("step", step_fields);
 
+enum { STAGE = 1 << STEP_STAGE, GROUP = 1 << STEP_GROUP };
+
+// The keys that only some kinds of step have.
+static const struct {
+    const char *key;
+    unsigned kinds;
+    const char *reason;
+} owners[] = {
+    {"execution", STAGE | GROUP, "applies only to a stage or a group; put the step inside a group"},
+    {"validation", STAGE | GROUP, "applies only to a stage or a group; put the step inside a group"},
+    {"aggregation", STAGE, "applies only to a stage, which has agents and no steps"},
+    {"prompt", STAGE, "applies only to a stage, which has agents and no steps"},
+    {"result", GROUP, "applies only beside steps"},
+    {"confidence", GROUP, "applies only beside steps"},
+};
+
+json_t *step_describe_kinds(void)
+{
+    json_t *rules = json_array();
+    for (enum step_kind kind = 0; kind < STEP_KINDS; kind++) {
+        json_t *barred = json_object();
+        for (size_t i = 0; i < COUNT(owners); i++)
+            if (!(owners[i].kinds & 1U << kind))
+                json_object_set_new(barred, owners[i].key, json_false());
+        if (kind != STEP_STAGE)
+            json_object_set_new(barred, "capability", json_false());
+        if (kind != STEP_STAGE && kind != STEP_GROUP)
+            json_object_set_new(barred, "agents", json_false());
+        if (kind != STEP_STAGE && kind != STEP_PATTERN)
+            json_object_set_new(barred, "input", json_false());
+        // `agents` doesn't make a stage where a group has it too.
+        const char *key = kind == STEP_STAGE ? "capability" : kinds[kind].key;
+        json_array_append_new(
+            rules, json_pack("{s:{s:[s]},s:{s:o}}", "if", "required", key, "then", "properties", barred));
+    }
+    return rules;
+}
+
 void step_refuse_foreign_keys(const struct node *node, enum step_kind kind)
 {
-    enum { STAGE = 1 << STEP_STAGE, GROUP = 1 << STEP_GROUP };
-    static const struct {
-        const char *key;
-        unsigned kinds;
-        const char *reason;
-    } owners[] = {
-        {"execution", STAGE | GROUP, "applies only to a stage or a group; put the step inside a group"},
-        {"validation", STAGE | GROUP, "applies only to a stage or a group; put the step inside a group"},
-        {"aggregation", STAGE, "applies only to a stage, which has agents and no steps"},
-        {"prompt", STAGE, "applies only to a stage, which has agents and no steps"},
-        {"result", GROUP, "applies only beside steps"},
-        {"confidence", GROUP, "applies only beside steps"},
-    };
     for (size_t i = 0; i < COUNT(owners); i++)
         if (!(owners[i].kinds & 1U << kind))
             loader_refuse(node, owners[i].key, owners[i].reason);
