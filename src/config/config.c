@@ -3,9 +3,11 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "base/time.h"
+#include "config/webhook_targets.h"
+#include "net/client.h"
 #include "os/file.h"
 #include "os/secret.h"
-#include "runtime/webhooks.h"
 #include "yaml/fields.h"
 
 #include <sodium.h>

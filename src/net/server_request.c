@@ -131,15 +131,15 @@ void server_write(struct server_request *request, struct buffer *bytes)
 
 static struct MHD_Response *response_make(struct connection *connection, const struct server_reply *reply)
 {
+    if (!reply->body)
+        return MHD_create_response_from_buffer(reply->fixed_size, (void *)reply->fixed,
+                                               MHD_RESPMEM_PERSISTENT);
     if (reply->stream) {
         connection->stream = *reply->body;
         *reply->body = (struct buffer){0};
         return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, connection,
                                                  NULL);
     }
-    if (!reply->body)
-        return MHD_create_response_from_buffer(reply->fixed_size, (void *)reply->fixed,
-                                               MHD_RESPMEM_PERSISTENT);
     size_t size = reply->body->size;
     return MHD_create_response_from_buffer_with_free_callback(size, buffer_take(reply->body), free);
 }

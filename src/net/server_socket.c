@@ -29,8 +29,9 @@ bool socket_address_parse(const char *text, struct socket_address *address, stru
         return error_set(err, ERR_BAD_REQUEST, "cannot find the host %s: %s", host, gai_strerror(fault));
     // Where a name has both, as localhost does, more clients can reach the IPv4 address.
     const struct addrinfo *chosen = found;
-    for (const struct addrinfo *each = found; each && chosen->ai_family != AF_INET; each = each->ai_next)
-        chosen = each->ai_family == AF_INET ? each : chosen;
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
+    chosen = chosen->ai_family == AF_INET ? chosen : found;
     memcpy(&address->storage, chosen->ai_addr, chosen->ai_addrlen);
     address->size = chosen->ai_addrlen;
     freeaddrinfo(found);

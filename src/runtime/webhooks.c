@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "runtime/webhook_targets.h"
 #include "store/reader.h"
 #include "json/print.h"
 

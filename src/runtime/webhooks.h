@@ -1,17 +1,11 @@
 // Delivers signed webhooks at least once, from an outbox in the store. It runs on the event loop.
 #pragma once
 
+#include "config/webhook_targets.h"
 #include "net/client.h"
 #include "store/store.h"
-#include "yaml/document.h"
 
-struct webhook_targets;
 struct webhooks;
-
-// Reads the config's list of {name, url, secret}; an absent node gives none. NULL after reporting every
-// problem.
-struct webhook_targets *webhook_targets_read(const struct node *node, const char *config_path);
-void webhook_targets_free(struct webhook_targets *targets);
 
 // Takes the targets, and goes on with the deliveries that are stored.
 struct webhooks *webhooks_start(struct ev_loop *loop, struct store *store, struct http_client *client,

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
-#include "runtime/webhook_targets.h"
+#include "runtime/webhooks.h"
 
 #include <arpa/inet.h>
 #include <microhttpd.h>

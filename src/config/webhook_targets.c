@@ -1,7 +1,8 @@
 // The receivers of webhooks that the config names, and their signatures.
-#include "runtime/webhook_targets.h"
+#include "config/webhook_targets.h"
 
 #include "base/text.h"
+#include "net/client.h"
 #include "os/secret.h"
 #include "yaml/fields.h"
 
