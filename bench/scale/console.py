@@ -13,7 +13,9 @@ RUNS = 100_000
 
 def measure(session: Session) -> Iterator[Figure]:
     daemon = Daemon(session)
-    daemon.add_pattern("wide", "steps: [{forEach: {items: $input, concurrency: 64, steps: [capability: vote]}}]\n")
+    daemon.add_pattern(
+        "wide", "steps: [{forEach: {items: $input, concurrency: 64, steps: [capability: vote]}}]\n"
+    )
     steps = (f"  - id: step-{number}\n    capability: vote\n    input: $previous\n" for number in range(200))
     daemon.add_pattern("long", "steps:\n" + "".join(steps))
     daemon.start()

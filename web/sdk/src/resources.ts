@@ -73,6 +73,7 @@ export interface SeatAnswer {
 export interface Escalation {
   id: string;
   runId: string;
+  pattern: string;
   to: string | null;
   step: string;
   reason: string;
@@ -94,7 +95,11 @@ export interface RunEvent {
   seq: number;
   at: string;
   type: EventType;
-  step?: string;
+  step: string | null;
+  /** Tells apart the instances of one step. */
+  frame?: number;
+  /** Where a step starts: the `frame` of the step around it. */
+  parent?: number | null;
   taskId?: string;
   agent?: string;
   channel?: string;

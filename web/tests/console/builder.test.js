@@ -172,6 +172,14 @@ test("the YAML drives the canvas, and the daemon's errors show on the node and t
   expect(await savedFile(page)).toBe(`${NAPS}budget: `);
 });
 
+test('a form offers only the keys that apply, and its pane can be widened', async () => {
+  const page = await openNaps();
+  await nodeOf(page, '/steps/0').click();
+  await textOf(page.locator('.chips')).toBe('id output if onError');
+  await drag(page, page.getByRole('separator'), { x: 640, y: 400 });
+  expect((await page.locator('.side').boundingBox()).width).toBe(640);
+});
+
 test('a step is dragged to a new place; the draft survives a reload and is published as a new version', async () => {
   const page = await openNaps();
   await drag(page, nodeOf(page, '/steps/0'), nodeOf(page, '/steps/+'));

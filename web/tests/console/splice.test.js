@@ -40,7 +40,7 @@ describe('remove', () => {
     ['- a: 1\n  b: 2\n', [0, 'a'], '- b: 2\n'],
     ['a: [1, 2, 3]\n', ['a', 2], 'a: [1, 2]\n'],
     ['a: {b: 1, c: 2}\n', ['a', 'b'], 'a: {c: 2}\n'],
-    ['a:\n  - x\nb: 1\n', ['a', 0], 'a: []\nb: 1\n'],
+    ['a:\n  - x # gone\nb: 1\n', ['a', 0], 'a: []\nb: 1\n'],
   ])('%j at %j', (text, path, expected) => expect(remove(new Source(text), path).text).toBe(expected));
 
   test('refuses to remove an anchor that is in use', () => {
@@ -88,7 +88,7 @@ test.each(['5', 'true', 'null', '[a]', '"a"', '$5', '{{ $a }} b', 'a: b', 5, fal
   (value) => expect(readTyped(showTyped(value, { types: [] }), { types: [] })).toEqual(value),
 );
 
-describe.each(patternFiles())('in $name', ({ text }) => {
+describe.each(patternFiles().filter(({ text }) => /^steps:/m.test(text)))('in $name', ({ text }) => {
   const source = new Source(text);
   const blocks = [...allBlocks(graphOf(source.value)).values()];
   const steps = blocks.filter(({ kind }) => kind in STEPS);

@@ -8,7 +8,9 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
 import { Daemon, ROOT, TOKEN } from '../support/daemon.js';
+import { patternFiles } from '../support/patterns.js';
 
 const WEB = join(ROOT, 'web');
 const project = mkdtempSync(join(tmpdir(), 'convene-user-'));
@@ -37,6 +39,12 @@ beforeAll(async () => {
     symlinkSync(join(WEB, 'node_modules', name), join(project, 'node_modules', name));
   cpSync(join(WEB, 'tests/sdk/consumer'), project, { recursive: true });
   for (const { code, index } of examples) writeFileSync(join(project, `example${index}.ts`), code);
+  // The types must take every pattern of the library.
+  const library = patternFiles().map(({ text }) => JSON.stringify(parse(text, { merge: true })));
+  writeFileSync(
+    join(project, 'library.ts'),
+    `export const all: import('convene').Pattern[] = [\n${library.join(',\n')}];`,
+  );
   const compilerOptions = {
     strict: true,
     module: 'nodenext',

@@ -16,6 +16,7 @@ import { blockAt } from './graph';
 import { Header, Inspector } from './Inspector';
 import { Palette } from './Palette';
 import { Shape, type Rule } from './shape';
+import { Side } from './Side';
 import { Toolbar, type Message } from './Toolbar';
 import { Trial } from './Trial';
 import { useWorkbench, type Workbench } from './workbench';
@@ -170,7 +171,7 @@ function Builder({
           <IconButton icon={X} label="Dismiss" onClick={() => say(undefined)} />
         </div>
       )}
-      <div className="side" ref={side}>
+      <Side ref={side}>
         <Selection bench={bench} language={language} problems={check.problems} />
         <Trial
           source={bench.source}
@@ -188,7 +189,7 @@ function Builder({
           onType={(text) => dispatch({ type: 'type', text: editable(text), at: Date.now() })}
         />
         <Verdict check={check} onPick={onPick} />
-      </div>
+      </Side>
     </div>
   );
 }

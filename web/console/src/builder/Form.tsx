@@ -13,6 +13,8 @@ export interface FormHost {
   rename: (path: Path, name: string) => void;
   /** Whether a key belongs in the form, rather than on the canvas or to another kind of step. */
   shows: (path: Path) => boolean;
+  /** Whether a key makes the node what it is, and so can't be removed. */
+  isFixed: (path: Path) => boolean;
   suggestions: (path: Path) => string[];
   problemAt: (pointer: string) => string | undefined;
 }
@@ -149,7 +151,7 @@ function Field({
   isNamed,
   onRemove,
 }: Place & { isNew?: boolean; isNamed?: boolean; onRemove?: () => void }) {
-  const { write, rename, problemAt } = useHost();
+  const { write, rename, problemAt, isFixed } = useHost();
   const id = useId();
   const key = path.at(-1) ?? '';
   const name = typeof key === 'number' ? `item ${key + 1}` : key;
@@ -189,9 +191,11 @@ function Field({
           aria-label={isNamed ? name : undefined}
         />
       )}
-      <button className="icon" aria-label={`Remove ${name}`} title={`Remove ${name}`} onClick={remove}>
-        <X size={13} />
-      </button>
+      {!isFixed(path) && (
+        <button className="icon" aria-label={`Remove ${name}`} title={`Remove ${name}`} onClick={remove}>
+          <X size={13} />
+        </button>
+      )}
       {problem && (
         <p className="problem" id={`${id}-problem`}>
           {problem}

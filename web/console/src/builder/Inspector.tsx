@@ -104,6 +104,9 @@ export function Inspector({
     write: (field, make) => bench.edit((source) => ({ source: setField(source, field, make()) })),
     rename: (field, name) => bench.edit((source) => ({ source: rename(source, field, name) })),
     shows: (field) => belongsInForm(block, field),
+    isFixed: (field) =>
+      field.length === path.length + 1 &&
+      (isStep(kind) ? field.at(-1) === kind : kind === 'root' && ['name', 'version'].includes(String(field.at(-1)))),
     suggestions: useSuggestions(language.value),
     problemAt: (pointer) => problems.find((problem) => problem.path === pointer)?.message,
   };

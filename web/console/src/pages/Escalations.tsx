@@ -216,7 +216,8 @@ export function Escalations() {
                   <a key={keyOf(one)} href={link(['escalations', one.runId, one.id])} aria-current={one === chosen}>
                     <strong>{headline(one.input)}</strong>
                     <span className="muted">
-                      {one.step}
+                      {one.pattern}
+                      {one.step !== 'main' && ` · ${one.step}`}
                       {one.to && ` · for ${one.to}`}
                     </span>
                   </a>

@@ -52,7 +52,7 @@ export interface Message {
   value: unknown;
 }
 
-type Event = RunEvent & Facts & { frame?: number; parent?: number | null; status?: Status; by?: string };
+type Event = RunEvent & Facts & { status?: Status; by?: string };
 
 export class RunRecord {
   readonly top: Span[] = [];
@@ -82,7 +82,7 @@ export class RunRecord {
     else this.#retry(event);
   }
 
-  #open(event: Event, kind: string, name: string | undefined, parent: Span | undefined): Span {
+  #open(event: Event, kind: string, name: string | null | undefined, parent: Span | undefined): Span {
     const { seq: id, index, iteration, attempt, judge } = event;
     const depth = parent ? parent.depth + 1 : 0;
     const span: Span = {

@@ -1,5 +1,5 @@
 // Edits a YAML text by replacing the least of it, so that its comments and layout stay.
-import { isAlias, isMap } from 'yaml';
+import { CST, isAlias, isMap, Lexer } from 'yaml';
 import { isEqual, isFields, valueAt, type Path } from './path';
 import { print, printItem, printPair, shift, type Style } from './print';
 import { isBlock, isContainer, Source, type Collection, type Entry } from './source';
@@ -59,8 +59,8 @@ function replace(source: Source, path: Path, value: unknown): Source {
   const isNested = style === 'block' && typeof value === 'object' && value !== null && !/^[[{]/.test(text);
   if (isNested && (isMap(parent) || entry.opening > entry.start + 1)) return replaceBelow(source, entry, text);
   if (!isNested && text.includes('\n')) {
-    const hasComment = source.text.slice(entry.end, source.lineEnd(entry.end)).trim();
-    text = hasComment ? print(value, 'flow') : shift(print([value], 'block').slice(2), -2);
+    const endsInComment = source.text.slice(entry.end, source.lineEnd(entry.end)).trim();
+    text = endsInComment ? print(value, 'flow') : shift(print([value], 'block').slice(2), -2);
   }
   const start = entry.value?.range?.[0] ?? entry.end;
   const inPlace = start < entry.end && (parent.flow || start < source.lineEnd(entry.opening));
@@ -68,9 +68,11 @@ function replace(source: Source, path: Path, value: unknown): Source {
   return inPlace ? splice(source, start, entry.end, text) : splice(source, entry.opening, entry.end, ` ${text}`);
 }
 
-/** Whether blank lines stand between the entries, as they often do between sections and steps. */
-const isAiry = (source: Source, entries: Entry[]) =>
-  entries.length > 1 && source.text.slice(entries.at(-2)?.end, entries.at(-1)?.start).includes('\n\n');
+/** Whether a blank line stands between the entries next to `index`, as it often does between sections and steps. */
+function isAiry(source: Source, entries: Entry[], index: number): boolean {
+  const later = Math.max(1, Math.min(index, entries.length - 1));
+  return entries.length > 1 && source.text.slice(entries[later - 1]?.end, entries[later]?.start).includes('\n\n');
+}
 
 /** Adds the text of an entry to a collection that has at least one. */
 function insertEntry(source: Source, collection: Collection, index: number, text: string): Source {
@@ -82,7 +84,7 @@ function insertEntry(source: Source, collection: Collection, index: number, text
     const comma = source.startsLine(start) ? `,\n${source.text.slice(source.lineStart(start), start)}` : ', ';
     return index ? splice(source, end, end, comma + text) : splice(source, start, start, text + comma);
   }
-  const gap = isAiry(source, entries) ? '\n\n' : '\n';
+  const gap = isAiry(source, entries, index) ? '\n\n' : '\n';
   if (index) return splice(source, source.lineEnd(end), source.lineEnd(end), gap + indent + body);
   const at =
     source.startsLine(start) && collection !== source.root ? source.commentsAbove(start) + indent.length : start;
@@ -154,6 +156,8 @@ export function add(source: Source, path: Path, piece: Piece): Source {
   return checked(addPair(detach(source, path.slice(0, -1)), path, piece), path, piece.value);
 }
 
+const hasComment = (text: string) => [...new Lexer().lex(text)].some((token) => CST.tokenType(token) === 'comment');
+
 /** Adds an item to the list at `path`, which is made if it isn't there. */
 export function insert(source: Source, path: Path, index: number, piece: Piece, order?: readonly string[]): Source {
   source = detach(source, path);
@@ -162,7 +166,11 @@ export function insert(source: Source, path: Path, index: number, piece: Piece, 
   const list = place?.entry.value;
   if (!place || !isContainer(list)) return checked(source, path, [piece.value]);
   const item = piece.text ?? printItem(piece.value);
-  if (list.items.length)
+  if (list.flow && !place.parent.flow && piece.text && hasComment(piece.text)) {
+    // A list in brackets has no room for comments, so it becomes a block.
+    const items = source.entries(list).map(({ start, end }) => `- ${source.text.slice(start, end)}`);
+    source = replaceBelow(source, place.entry, items.toSpliced(index, 0, item).join('\n'));
+  } else if (list.items.length)
     source = insertEntry(source, list, index, list.flow ? print(piece.value, styleIn(source, list)) : item);
   else if (place.parent.flow || typeof piece.value !== 'object') source = replace(source, path, [piece.value]);
   else source = replaceBelow(source, place.entry, item);
@@ -188,7 +196,11 @@ function cut(source: Source, path: Path): Source {
   const place = locate(source, path);
   if (!place) throw new Refusal(`"${path.at(-1)}" comes from a merge key (<<). Remove it in the YAML.`);
   const { parent, entries, index, entry } = place;
-  if (entries.length === 1) return replace(source, path.slice(0, -1), isMap(parent) ? {} : []);
+  if (entries.length === 1) {
+    // A comment at the end of the entry's line goes with it.
+    const bare = parent.flow ? source : splice(source, entry.end, source.lineEnd(entry.end), '');
+    return replace(bare, path.slice(0, -1), isMap(parent) ? {} : []);
+  }
   const next = entries[index + 1];
   if (!isBlock(parent))
     return next
