@@ -154,6 +154,19 @@ static void print_daemon(struct page *page, const struct api *api)
             sample(page, LABELS("code", error_name(code)), (double)api->metrics->failures[code]);
 }
 
+static void print_node(struct page *page, struct node_state node)
+{
+    if (!node.shared)
+        return;
+    single(page, "node_available", "1 while this node holds its lease and reaches the database.",
+           node.available);
+    single(page, "node_id", "The number of this node's lease, or 0 without one.", (double)node.id);
+    single(page, "nodes", "Nodes that hold a lease, as this one last saw.", (double)node.nodes);
+    single(page, "node_lapses_total", "Leases that this node has lost.", (double)node.lapses);
+    single(page, "node_forwards_total", "Requests passed to the node that drives their run.",
+           (double)node.forwards);
+}
+
 static void print_finished(struct page *page, const char *pattern, const struct tally *tally)
 {
     for (enum run_status status = RUN_COMPLETED; status < RUN_STATUSES; status++)
@@ -240,6 +253,7 @@ void metrics_show(struct request *request)
 {
     struct page page = {.out = &request->out};
     print_daemon(&page, request->api);
+    print_node(&page, store_node(request->api->options.store));
     print_patterns(&page, request->api->metrics, request->token);
     print_agents(&page, request->api);
     request_reply(request, &(struct server_reply){.status = 200,

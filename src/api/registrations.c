@@ -39,6 +39,9 @@ static void remove_from_pool(struct registration *registration)
     registration->present = false;
 }
 
+static void on_committed(void *context, const struct error *err, enum store_outcome outcome,
+                         const struct record_change *existing);
+
 static void on_expiry(UNUSED struct ev_loop *loop, ev_timer *expiry, UNUSED int events)
 {
     struct registration *registration = CONTAINER_OF(expiry, struct registration, expiry);
@@ -47,7 +50,12 @@ static void on_expiry(UNUSED struct ev_loop *loop, ev_timer *expiry, UNUSED int 
         return;
     log_message(LOG_INFO, "dropped the agent %s, which did not renew its ttl", registration->id);
     remove_from_pool(registration);
-    registrations_change(registration->api, registration->id, NULL, NULL, NULL, NULL);
+    // Another node may have just renewed it.
+    struct record_change record = {RECORD_EXPIRE, RECORD_AGENT, text_copy(registration->id),
+                                   .number = registration->expires_at};
+    registration->changes++;
+    store_commit_record(registration->api->options.store, &record, on_committed,
+                        NEW(struct change, .registration = registration));
 }
 
 static struct registration *registration_of(struct api *api, const char *id)
@@ -140,8 +148,22 @@ static void restore_all(void *context, struct reader *reader)
     reader_records(reader, RECORD_AGENT, 0, restore_one, context);
 }
 
+static void on_notice(void *context, const struct stored_record *record)
+{
+    struct api *api = context;
+    struct registration *registration = map_get(&api->registrations, record->key);
+    if (record->value) {
+        restore_one(api, record);
+    } else if (registration) {
+        remove_from_pool(registration);
+        if (!registration->changes)
+            registration_free(map_put(&api->registrations, record->key, NULL));
+    }
+}
+
 bool registrations_restore(struct api *api, struct error *err)
 {
+    store_follow(api->options.store, RECORD_AGENT, on_notice, api);
     return store_read_now(api->options.store, restore_all, api, err);
 }
 

@@ -47,14 +47,24 @@ void request_reply(struct request *request, const struct server_reply *reply)
     server_reply(request->http, reply);
 }
 
-void request_reply_out(struct request *request, unsigned status)
+static void send_out(void *context)
 {
-    struct server_reply reply = {.status = status};
+    struct request *request = context;
+    struct server_reply reply = {.status = request->reply_status};
     if (request->out.size) {
         reply.type = "application/json";
         reply.body = &request->out;
     }
     request_reply(request, &reply);
+}
+
+void request_reply_out(struct request *request, unsigned status)
+{
+    request->reply_status = status;
+    if (request->route && request->route->spreads)
+        store_spread(request->api->options.store, send_out, request);
+    else
+        send_out(request);
 }
 
 void request_reply_json(struct request *request, unsigned status, json_t *value)

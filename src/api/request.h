@@ -3,7 +3,7 @@
 
 #include "api/api.h"
 #include "api/routes.h"
-#include "store/reader.h"
+#include "store/nodes.h"
 #include "yaml/fields.h"
 
 struct api {
@@ -47,6 +47,7 @@ struct request {
     request_step *read, *after_read;
     bool reading;
     enum run_status status;
+    unsigned reply_status; // while the reply waits for other nodes
 
     // While it waits. A reply ends all three.
     struct watcher watcher;

@@ -45,6 +45,7 @@ struct route {
     const char *name, *summary;
     unsigned parameters; // a bit for each that it takes
     bool keyed;          // it honours Idempotency-Key
+    bool spreads;        // it changes what every node keeps a copy of, so its reply waits for them
     enum body_kind body;
     const char *takes, *gives;  // the names of the schemas of the body and the reply, or a reply's media type
     unsigned short statuses[2]; // of success

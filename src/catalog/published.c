@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "catalog/faults.h"
 #include "semver/semver.h"
-#include "store/reader.h"
+#include "store/nodes.h"
 
 struct request {
     struct link link;
@@ -39,8 +39,26 @@ static void load_records(void *published, struct reader *reader)
     reader_records(reader, RECORD_PATTERN, 0, load_record, published);
 }
 
+static void forget(struct published *published, const char *key)
+{
+    const char *at = strchrnul(key, '@');
+    AUTO(text) char *name = text_copy_sized(key, (size_t)(at - key));
+    const struct version *known = *at ? versions_get(published->versions, name, at + 1) : NULL;
+    json_object_del(published->unloadable, key);
+    if (known && known->from[SOURCE_API])
+        versions_remove(published->versions, SOURCE_API, known->from[SOURCE_API]);
+}
+
+static void on_notice(void *published, const struct stored_record *record)
+{
+    forget(published, record->key);
+    if (record->value)
+        load_record(published, record);
+}
+
 bool published_load(struct published *published, struct error *err)
 {
+    store_follow(published->store, RECORD_PATTERN, on_notice, published);
     published->unloadable = json_object();
     return store_read_now(published->store, load_records, published, err);
 }
@@ -92,22 +110,23 @@ static void answer(struct list *queue, const struct error *err, bool changed)
 static void advance(struct published *published, struct list *queue, const char *key);
 
 static void on_committed(void *context, const struct error *err, enum store_outcome outcome,
-                         UNUSED const struct record_change *existing)
+                         const struct record_change *existing)
 {
     struct request *request = context;
     struct published *published = request->published;
     AUTO(text) char *key = text_copy(request->key);
-    AUTO(error) struct error conflict = {0};
-    if (!err && outcome == STORE_DUPLICATE) {
-        error_set(&conflict, ERR_CONFLICT, "%s is already published; use a new version", key);
-        err = &conflict;
+    struct list *queue = map_get(&published->queues, key);
+    if (!err && outcome == STORE_DUPLICATE) { // another node was first, so it is judged again
+        load_record(published, &(struct stored_record){.key = key,
+                                                       .value = buffer_text(&existing->value),
+                                                       .size = existing->value.size});
+        advance(published, queue, key);
+        return;
     }
     if (!err && request->pattern)
         versions_add(published->versions, SOURCE_API, request->pattern);
-    else if (!err && json_object_del(published->unloadable, key) != 0)
-        versions_remove(published->versions, SOURCE_API,
-                        versions_get(published->versions, request->name, request->version)->from[SOURCE_API]);
-    struct list *queue = map_get(&published->queues, key);
+    else if (!err)
+        forget(published, key);
     answer(queue, err, !err);
     advance(published, queue, key);
 }

@@ -98,6 +98,7 @@ static void warn_of_fixed_keys(const struct config *first, const struct config *
         {"listen", text_equal(first->listen, config->listen)},
         {"publicUrl", text_equal(first->public_url, config->public_url)},
         {"database", text_equal(first->database, config->database)},
+        {"leaseTimeout", first->lease_timeout == config->lease_timeout},
         {"tls", !first->tls.certificate == !config->tls.certificate},
         {"proxy", text_equal(first->proxy, config->proxy)},
         {"limits", memcmp(&first->limits, &config->limits, sizeof first->limits) == 0},
@@ -355,7 +356,7 @@ static enum exit_status serve(const struct cli_arguments *arguments)
 static const struct cli_option options[] = {
     {"config", "FILE", "the config file; without one, every key has its default"},
     {"listen", "HOST:PORT", "the address to listen on (default 127.0.0.1:7420)"},
-    {"database", "FILE", "where runs are stored (default convene.db)"},
+    {"database", "FILE|URL", "a SQLite file (default convene.db), or postgresql://… for several nodes"},
     {"patterns", "FOLDER", "a folder of patterns (default patterns); may be repeated"},
     {"no-auth", NULL, "take requests without a token; on a loopback address only"},
     {0},

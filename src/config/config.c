@@ -73,6 +73,7 @@ static const struct field config_fields[] = {
     {.key = "webhooks"},
     {SLOT(struct config, "tls", field_tls, tls)},
     {SLOT(struct config, "retention", field_duration, retention), .min = SECOND},
+    {SLOT(struct config, "leaseTimeout", field_duration, lease_timeout), .min = SECOND},
     {SLOT(struct config, "proxy", field_url, proxy)},
     {SLOT(struct config, "limits", field_limits, limits)},
 };
@@ -215,8 +216,9 @@ static void settle_address(struct config *config, const struct node *root, const
 static struct config *read_config(const struct node *root, const struct config_source *source)
 {
     AUTO(config)
-    struct config *config = NEW(struct config, .listen = text_copy("127.0.0.1:7420"),
-                                .database = read_database(root, source), .limits = default_limits);
+    struct config *config =
+        NEW(struct config, .listen = text_copy("127.0.0.1:7420"), .database = read_database(root, source),
+            .lease_timeout = 10 * SECOND, .limits = default_limits);
     fields_read(root, config_fields, COUNT(config_fields), config);
     struct node tokens = node_member(root, "tokens");
     struct node agents = node_member(root, "agents");

@@ -31,7 +31,8 @@ struct config {
     struct webhook_targets *webhooks; // whoever uses them takes them
     struct listener_tls tls;
     int64_t retention; // 0: for ever
-    char *proxy;       // may be NULL
+    int64_t lease_timeout;
+    char *proxy; // may be NULL
     struct limits limits;
 };
 

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "store/reader.h"
+#include "store/nodes.h"
 #include "json/print.h"
 
 #include <inttypes.h>
@@ -262,12 +262,19 @@ static void read_outbox(void *context, struct reader *reader)
     reader_records(reader, RECORD_WEBHOOK, 0, enqueue_stored, context);
 }
 
+static void on_taken_over(void *context, const struct stored_record *record)
+{
+    send_ready(enqueue(context, record)->receiver);
+}
+
+// On a shared database, the stored deliveries come one by one, to one node each.
 struct webhooks *webhooks_start(struct ev_loop *loop, struct store *store, struct http_client *client,
                                 struct webhook_targets *targets, struct error *err)
 {
     struct webhooks *webhooks =
         NEW(struct webhooks, .loop = loop, .store = store, .client = client, .targets = targets);
-    if (!store_read_now(store, read_outbox, webhooks, err)) {
+    store_follow(store, RECORD_WEBHOOK, on_taken_over, webhooks);
+    if (!store_node(store).shared && !store_read_now(store, read_outbox, webhooks, err)) {
         webhooks_free(webhooks);
         return NULL;
     }
@@ -287,15 +294,22 @@ bool webhooks_has(const struct webhooks *webhooks, const char *name)
     return webhook_target_find(webhooks->targets, name);
 }
 
-void webhooks_stop(struct webhooks *webhooks)
+static void drop_waiting(struct receiver *receiver)
 {
-    if (!webhooks)
-        return;
-    webhooks->stopped = true;
+    LIST_EACH(delivery, &receiver->ready, struct delivery, link)
+        free(delivery);
+    LIST_EACH(delivery, &receiver->resting, struct delivery, link) {
+        ev_timer_stop(receiver->webhooks->loop, &delivery->rest);
+        free(delivery);
+    }
+    receiver->ready = receiver->resting = (struct list){0};
+}
+
+void webhooks_forget(struct webhooks *webhooks)
+{
     MAP_EACH(entry, &webhooks->receivers) {
         struct receiver *receiver = entry->value;
-        LIST_EACH(delivery, &receiver->resting, struct delivery, link)
-            ev_timer_stop(webhooks->loop, &delivery->rest);
+        drop_waiting(receiver);
         // The others end when their read does.
         LIST_EACH(attempt, &receiver->attempts, struct attempt, link) {
             if (attempt->exchange) {
@@ -306,16 +320,21 @@ void webhooks_stop(struct webhooks *webhooks)
     }
 }
 
+void webhooks_stop(struct webhooks *webhooks)
+{
+    if (!webhooks)
+        return;
+    webhooks->stopped = true;
+    webhooks_forget(webhooks);
+}
+
 void webhooks_free(struct webhooks *webhooks)
 {
     if (!webhooks)
         return;
     MAP_EACH(entry, &webhooks->receivers) {
         struct receiver *receiver = entry->value;
-        LIST_EACH(delivery, &receiver->ready, struct delivery, link)
-            free(delivery);
-        LIST_EACH(delivery, &receiver->resting, struct delivery, link)
-            free(delivery);
+        drop_waiting(receiver);
         free(receiver->name);
     }
     map_free_values(&webhooks->receivers);

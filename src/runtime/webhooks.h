@@ -11,6 +11,8 @@ struct webhooks;
 struct webhooks *webhooks_start(struct ev_loop *loop, struct store *store, struct http_client *client,
                                 struct webhook_targets *targets, struct error *err);
 void webhooks_configure(struct webhooks *webhooks, struct webhook_targets *targets);
+// Drops the deliveries under way, which stay in the store: they are no longer this node's.
+void webhooks_forget(struct webhooks *webhooks);
 // Stopping ends its use of the store and the client; it is freed after the store has closed.
 void webhooks_stop(struct webhooks *webhooks);
 void webhooks_free(struct webhooks *webhooks);
