@@ -121,7 +121,10 @@ static void on_handle(struct server_request *http)
 {
     struct request *request = http->state;
     bool parsed = http->body.size && request->route->body != BODY_TEXT;
-    if (parsed && http->body.size > JSON_LARGE_TEXT) {
+    size_t limit = request->route->max_bytes;
+    if (limit && http->body.size > limit) {
+        request_refuse(request, ERR_TOO_LARGE, "this request's body may have at most %zu bytes", limit);
+    } else if (parsed && http->body.size > JSON_LARGE_TEXT) {
         workers_run(request->api->options.workers, parse_body, run_handler, request);
     } else {
         if (parsed)

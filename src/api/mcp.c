@@ -11,6 +11,8 @@
 #define MODERN_REVISION "2026-07-28"
 #define META(key) "io.modelcontextprotocol/" key
 
+enum { LONGEST_QUOTE = 200 };
+
 // Newest first.
 static const char *const handshake_revisions[] = {"2025-11-25", "2025-06-18", "2025-03-26"};
 
@@ -178,8 +180,10 @@ static void call_tool(struct request *request, const json_t *params)
         rpc_fail(request, 200, RPC_INVALID_PARAMS, "tools/call takes a name and an object of arguments",
                  NULL);
     } else if (!find_tool(request, name)) {
-        AUTO(text) char *message = text_format("there is no tool '%s'", name);
-        rpc_fail(request, 200, RPC_INVALID_PARAMS, message, NULL);
+        AUTO(buffer) struct buffer message = {0};
+        buffer_add_text(&message, "there is no tool named ");
+        text_excerpt(&message, name, strlen(name), LONGEST_QUOTE);
+        rpc_fail(request, 200, RPC_INVALID_PARAMS, message.data, NULL);
     } else {
         request->wait = HOUR;
         request->present = present_run;

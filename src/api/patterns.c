@@ -91,8 +91,6 @@ void patterns_publish(struct request *request)
     const char *dry_run = request->query[PARAMETER_DRY_RUN];
     if (dry_run && !text_equal(dry_run, "true") && !text_equal(dry_run, "false"))
         request_refuse(request, ERR_BAD_REQUEST, "dryRun must be true or false, not '%s'", dry_run);
-    else if (request->http->body.size > PATTERN_MAX_BYTES)
-        request_refuse(request, ERR_TOO_LARGE, "a pattern may have at most %d bytes", PATTERN_MAX_BYTES);
     else // whatever its size, since a few aliases can make much work of a short text
         workers_run(request->api->options.workers, load, on_loaded, request);
 }

@@ -2,6 +2,7 @@
 #include "api/routes.h"
 
 #include "base/text.h"
+#include "pattern/pattern.h"
 
 const struct parameter_spec route_parameters[PARAMETERS] = {
     [PARAMETER_WAIT] = {"wait", "string", "How long to wait, such as `30s`; at most `1h`."},
@@ -69,7 +70,8 @@ const struct route routes[] = {
     {"GET", "/v1/patterns/{name}", SCOPE_READ, patterns_show, "getPattern", "Show a pattern",
      1 << PARAMETER_VERSION, .gives = "Pattern", .statuses = {200}},
     {"POST", "/v1/patterns", SCOPE_ADMIN, patterns_publish, "publishPattern", "Publish or check a pattern",
-     1 << PARAMETER_DRY_RUN, .body = BODY_TEXT, .takes = "Definition", .gives = "Pattern", .statuses = {200, 201},
+     1 << PARAMETER_DRY_RUN, .body = BODY_TEXT, .max_bytes = PATTERN_MAX_BYTES, .takes = "Definition",
+     .gives = "Pattern", .statuses = {200, 201},
      .spreads = true},
     {"DELETE", "/v1/patterns/{name}/versions/{version}", SCOPE_ADMIN, patterns_delete, "deletePattern",
      "Delete a published version", .spreads = true, .statuses = {204}},
@@ -79,7 +81,7 @@ const struct route routes[] = {
     {"GET", "/v1/agents/{id}", SCOPE_READ, agents_show, "getAgent", "Show an agent",
      .gives = "Agent", .statuses = {200}},
     {"PUT", "/v1/agents/{id}", SCOPE_AGENT, agents_put, "putAgent", "Register or renew an agent",
-     .spreads = true, .takes = "AgentSettings", .gives = "Agent", .statuses = {200, 201}},
+     .spreads = true, .max_bytes = 64 << 10, .takes = "AgentSettings", .gives = "Agent", .statuses = {200, 201}},
     {"DELETE", "/v1/agents/{id}", SCOPE_AGENT, agents_delete, "deleteAgent", "Remove a registered agent",
      .spreads = true, .statuses = {204}},
 

@@ -47,6 +47,7 @@ struct route {
     bool keyed;          // it honours Idempotency-Key
     bool spreads;        // it changes what every node keeps a copy of, so its reply waits for them
     enum body_kind body;
+    size_t max_bytes;           // of the body, where that is less than the config allows; otherwise 0
     const char *takes, *gives;  // the names of the schemas of the body and the reply, or a reply's media type
     unsigned short statuses[2]; // of success
 };

@@ -49,6 +49,17 @@ bool error_set(struct error *err, enum error_code code, const char *format, ...)
     return false;
 }
 
+enum { LONGEST_PROBLEM = 4096 };
+
+// A problem may quote a key of any length.
+static char *shortened(const char *text)
+{
+    size_t size = strnlen(text, LONGEST_PROBLEM);
+    while (size && ((unsigned char)text[size] & 0xc0) == 0x80)
+        size--;
+    return text_format("%.*s%s", (int)size, text, text[size] ? "…" : "");
+}
+
 bool error_add_problem(struct error *err, const char *path, size_t line, size_t column, const char *format,
                        ...)
 {
@@ -56,12 +67,14 @@ bool error_add_problem(struct error *err, const char *path, size_t line, size_t 
         return false;
     va_list arguments;
     va_start(arguments, format);
-    AUTO(text) char *message = text_vformat(format, arguments);
+    AUTO(text) char *whole = text_vformat(format, arguments);
     va_end(arguments);
+    AUTO(text) char *message = shortened(whole);
+    AUTO(text) char *place = shortened(path);
     VECTOR_EACH(known, &err->problems)
-        if (known->line == line && text_equal(known->path, path) && text_equal(known->message, message))
+        if (known->line == line && text_equal(known->path, place) && text_equal(known->message, message))
             return false;
-    VECTOR_PUSH(&err->problems, (struct problem){text_copy(path), STEAL(message), line, column, false});
+    VECTOR_PUSH(&err->problems, (struct problem){STEAL(place), STEAL(message), line, column, false});
     return false;
 }
 

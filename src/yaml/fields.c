@@ -48,6 +48,8 @@ bool fields_read(const struct node *node, const struct field *fields, size_t cou
     json_object_foreach(node->value, key, value) {
         if (is_known(fields, count, key))
             continue;
+        if (!node->err || node->err->problems.count >= ERROR_MAX_PROBLEMS)
+            return false;
         struct node member = node_member(node, key);
         const char *closest = closest_key(fields, count, key);
         report_unknown(&member, fields, count, closest);

@@ -99,6 +99,16 @@ class Routes(Case):
             with self.subTest(target):
                 self.assert_problem(self.api.get(target), 404, "NOT_FOUND")
 
+    def test_a_refusal_stays_short_whatever_it_quotes(self):
+        for body in ({"é" * 1_000_001: 1}, {f"k{number}": 1 for number in range(100_000)}):
+            response = self.api.post("/v1/patterns/any/runs", body)
+            self.assert_problem(response, 400, "BAD_REQUEST")
+            self.assertLess(len(response.body), 20_000)
+
+    def test_patterns_and_agents_have_lower_limits(self):
+        self.assert_problem(self.api.post("/v1/patterns", "#" * 5_000_000), 413, "TOO_LARGE")
+        self.assert_problem(self.api.put("/v1/agents/x", {"system": "x" * 70_000}), 413, "TOO_LARGE")
+
     def test_head_is_get_without_the_body(self):
         whole, bare = self.api.get("/v1/agents"), self.api.request("HEAD", "/v1/agents")
         self.assertEqual((bare.status, bare.body), (200, b""))
