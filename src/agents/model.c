@@ -42,7 +42,7 @@ bool model_prepare(struct agent *agent, const struct node *node, const char *con
     return good;
 }
 
-const json_t *model_result_schema(const struct talk *talk)
+json_t *model_result_schema(const struct talk *talk)
 {
     const struct schema *schema = talk->task->question->schema;
     return schema ? schema_json(schema) : NULL;

@@ -11,7 +11,7 @@ bool model_prepare(struct agent *agent, const struct node *node, const char *con
 // Writes the preamble and `messages`. With `system_apart`, what is said as the system goes into `system`.
 void model_write_conversation(const struct talk *talk, struct http_request *request, bool system_apart);
 // The stage's schema in standard form, or NULL.
-const json_t *model_result_schema(const struct talk *talk);
+json_t *model_result_schema(const struct talk *talk);
 
 // False for a reply that is no success, or holds an error or no JSON; `next` then says how the call goes on.
 // `spent` are the error codes that mean that no retry can help, ended by NULL.

@@ -13,6 +13,10 @@ static const char before_result[] =
 static const char after_result[] = ",\"confidence\":{\"type\":\"number\"}},\"required\":[\"reasoning\","
                                    "\"result\",\"confidence\"],\"additionalProperties\":false}";
 
+#define NO_LIST                                                                                              \
+    "{\"type\":\"string\"},{\"type\":\"number\"},{\"type\":\"boolean\"},{\"type\":\"null\"},{\"type\":"      \
+    "\"object\"}"
+
 struct printer {
     struct buffer *out;
     const json_t *definitions;
@@ -49,7 +53,7 @@ static bool print_literals(struct printer *printer, const json_t *choices, const
 
 static bool print_fields(struct printer *printer, const json_t *schema, size_t depth)
 {
-    const json_t *fields = json_object_get(schema, "properties");
+    json_t *fields = json_object_get(schema, "properties");
     const json_t *required = json_object_get(schema, "required");
     const json_t *others = json_object_get(schema, "additionalProperties");
     size_t count = json_object_size(fields);
@@ -63,8 +67,7 @@ static bool print_fields(struct printer *printer, const json_t *schema, size_t d
     buffer_add_char(json_member(out, "properties"), '{');
     const char *name = NULL;
     json_t *field = NULL;
-    json_t *members = json_object_get(schema, "properties");
-    json_object_foreach(members, name, field) {
+    json_object_foreach(fields, name, field) {
         json_print_text(out, name);
         buffer_add_char(out, ':');
         if (!map_get(&named, name) || !print_schema(printer, field, depth + 1))
@@ -160,16 +163,35 @@ bool model_schema_print_strict(struct buffer *out, const json_t *result)
     return true;
 }
 
-void model_schema_print_loose(struct buffer *out, const json_t *result)
+// Not with a reference, which would point to the wrong place from inside the answer, or with a list that has
+// no `items`, which OpenAI's SDK refuses.
+static bool can_be_embedded(json_t *part)
 {
-    buffer_add_text(out, before_result);
-    size_t start = out->size;
-    if (json_is_object(result))
-        json_print(out, result);
-    // A reference would point to the wrong place from inside the answer.
-    if (out->size == start || strstr(out->data + start, "\"$ref\":")) {
-        buffer_truncate(out, start);
-        buffer_add_text(out, "{}");
+    if (text_at(part, "$ref") ||
+        (text_equal(text_at(part, "type"), "array") && !json_object_get(part, "items")))
+        return false;
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach(part, key, member) {
+        if (!can_be_embedded(member))
+            return false;
     }
+    for (size_t i = 0; i < json_array_size(part); i++) {
+        if (!can_be_embedded(json_array_get(part, i)))
+            return false;
+    }
+    return true;
+}
+
+void model_schema_print_loose(struct buffer *out, json_t *result)
+{
+    // llama.cpp takes the schema {} to mean an object, so the types are spelt out.
+    static const char any[] =
+        "{\"anyOf\":[" NO_LIST ",{\"type\":\"array\",\"items\":{\"anyOf\":[" NO_LIST "]}}]}";
+    buffer_add_text(out, before_result);
+    if (json_object_size(result) && can_be_embedded(result))
+        json_print(out, result);
+    else
+        buffer_add_text(out, any);
     buffer_add_text(out, after_result);
 }

@@ -8,4 +8,4 @@
 // it: for an optional or unnamed field, a value of any type, a tuple or recursion.
 bool model_schema_print_strict(struct buffer *out, const json_t *result);
 // Appends it for a provider that takes any schema as a hint.
-void model_schema_print_loose(struct buffer *out, const json_t *result);
+void model_schema_print_loose(struct buffer *out, json_t *result);

@@ -3,8 +3,9 @@
 
 #include <unistd.h>
 
-// Each shard reads the CA bundle and has HTTP/2 connections of its own, so those for HTTPS are larger.
-enum { PLAIN_SHARD_SLOTS = 64, SECURE_SHARD_SLOTS = 256 };
+// Each shard reads the CA bundle, so those for HTTPS are larger: as large as the usual limit on the streams
+// of an HTTP/2 connection. Past it, libcurl opens a connection for every transfer of a burst.
+enum { PLAIN_SHARD_SLOTS = 64, SECURE_SHARD_SLOTS = 100 };
 enum { SHARD_DESCRIPTORS = 2, IDLE_SECONDS = 90, SWEEP_SECONDS = 30 };
 
 // Endpoints that may share connections.

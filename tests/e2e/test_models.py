@@ -20,8 +20,9 @@ def completion(content=ANSWER, finish_reason="stop", refusal=None):
         {
             "id": "chatcmpl-1",
             "object": "chat.completion",
+            "created": 1700000000,
             "model": "small",
-            "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+            "choices": [{"index": 0, "message": message, "finish_reason": finish_reason, "logprobs": None}],
             "usage": {"prompt_tokens": 1000, "completion_tokens": 200, "total_tokens": 1200},
         },
     )
@@ -35,13 +36,16 @@ def message(*blocks, text=ANSWER, stop_reason="end_turn"):
             "type": "message",
             "role": "assistant",
             "model": "large",
-            "content": [*blocks, {"type": "text", "text": text}],
+            "content": [*blocks, {"type": "text", "text": text, "citations": None}],
             "stop_reason": stop_reason,
+            **dict.fromkeys(["container", "diagnostics", "stop_details", "stop_sequence"]),
             "usage": {
                 "input_tokens": 100,
                 "cache_creation_input_tokens": 300,
                 "cache_read_input_tokens": 600,
                 "output_tokens": 200,
+                **dict.fromkeys(["cache_creation", "inference_geo", "output_tokens_details"]),
+                **dict.fromkeys(["server_tool_use", "service_tier", "speed"]),
             },
         },
     )

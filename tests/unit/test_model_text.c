@@ -165,8 +165,10 @@ START_TEST(test_strict_schemas)
         if (!strict)
             model_schema_print_loose(&out, source);
         AUTO(json) json_t *answer = json_loads(out.data, 0, NULL);
-        const char *loose = strstr(cases[i][0], "$ref") ? "{}" : cases[i][0];
-        assert_json(json_at_path(answer, "properties.result"), cases[i][1] ?: loose);
+        if (!strict && (!json_object_size(source) || strstr(cases[i][0], "array")))
+            assert_json(json_at_path(answer, "properties.result.anyOf.0"), "{'type': 'string'}");
+        else
+            assert_json(json_at_path(answer, "properties.result"), cases[i][1] ?: cases[i][0]);
     }
 }
 END_TEST
