@@ -5,6 +5,7 @@
 #include "json/print.h"
 
 #include <math.h>
+#include <sodium.h>
 
 static void add_value(struct key *key, const struct aggregation *rule, const json_t *value);
 
@@ -139,6 +140,19 @@ void key_cleanup(struct key *key)
     VECTOR_FREE(&key->loose);
 }
 
+void key_shorten(struct buffer *text, size_t start)
+{
+    enum { LONGEST = 128 };
+    unsigned char digest[crypto_generichash_BYTES_MIN];
+    char hex[2 * sizeof digest + 1];
+    if (text->size - start <= LONGEST)
+        return;
+    crypto_generichash(digest, sizeof digest, (const unsigned char *)text->data + start, text->size - start,
+                       NULL, 0);
+    buffer_truncate(text, start);
+    buffer_printf(text, "#%s", sodium_bin2hex(hex, sizeof hex, digest, sizeof digest));
+}
+
 json_t *aggregation_vote(const struct aggregation *rule, json_t *result)
 {
     return rule->field ? json_at_path(result, rule->field) : result;
@@ -148,6 +162,7 @@ void aggregation_key(const struct aggregation *rule, const json_t *vote, struct 
 {
     AUTO(key) struct key key = {.text = *out};
     key_add(&key, rule, vote, "");
+    key_shorten(&key.text, out->size);
     *out = key.text;
     key.text = (struct buffer){0};
 }

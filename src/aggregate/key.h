@@ -16,6 +16,8 @@ struct key {
 
 // Appends a part of an answer that is at the dotted `path`, "" for the whole. A NULL part counts as null.
 void key_add(struct key *key, const struct aggregation *rule, const json_t *part, const char *path);
+// Puts a digest in place of a long key that `text` has from `start` on, for a key that is to be stored.
+void key_shorten(struct buffer *text, size_t start);
 // Starts the next key in the same memory.
 void key_reset(struct key *key);
 void key_cleanup(struct key *key);

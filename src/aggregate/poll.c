@@ -66,6 +66,11 @@ void poll_reseat(struct poll *poll, size_t seat, double weight)
     poll->seats[seat].weight = weight;
 }
 
+void poll_note_asked(struct poll *poll, size_t count)
+{
+    poll->asked = MAX(poll->asked, count);
+}
+
 static void end_seat(struct poll *poll, struct seat *seat, enum seat_state state)
 {
     seat->state = state;

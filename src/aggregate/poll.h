@@ -32,6 +32,8 @@ void poll_free(struct poll *poll);
 // Every seat starts open, and ends at most once: with an answer, in order of arrival, or for good without.
 void poll_answer(struct poll *poll, size_t seat, const struct ballot *ballot);
 void poll_vacate(struct poll *poll, size_t seat);
+// The first `count` seats have been asked.
+void poll_note_asked(struct poll *poll, size_t count);
 // Another agent has taken over an open seat, which has that agent's weight from now on.
 void poll_reseat(struct poll *poll, size_t seat, double weight);
 

@@ -110,6 +110,7 @@ static void mark_known(struct poll *poll, struct groups *groups, const struct ma
 {
     VECTOR_EACH(group, groups) {
         groups_write_key(poll, group->first, NULL);
+        key_shorten(&poll->key.text, 0);
         group->known = map_get_bytes(known, poll->key.text.data, poll->key.text.size);
     }
 }

@@ -1,9 +1,8 @@
 // What an agent is asked, and what it answers.
 #pragma once
 
+#include "journal/fact.h"
 #include "pattern/pattern.h"
-
-enum { RUN_ID_SIZE = 28, TASK_ID_SIZE = RUN_ID_SIZE + 21 };
 
 // What all the seats of a stage are asked alike. It belongs to the engine's thread.
 struct question {

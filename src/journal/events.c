@@ -165,13 +165,15 @@ const char *fact_event_type(const struct fact *fact)
     return events[fact->kind].type;
 }
 
-void fact_print_task_id(struct buffer *out, const char *run_id, int64_t task)
+void fact_task_id(char id[TASK_ID_SIZE + 1], const char *run_id, int64_t task)
 {
-    buffer_add_char(out, '"');
-    buffer_add_text(out, run_id);
-    buffer_add_char(out, '-');
-    buffer_add_integer(out, task);
-    buffer_add_char(out, '"');
+    char digits[TASK_ID_SIZE - RUN_ID_SIZE];
+    char *first = digits + sizeof digits;
+    for (uint64_t rest = (uint64_t)task; rest; rest /= 10)
+        *--first = (char)('0' + rest % 10);
+    *--first = '-';
+    char *end = mempcpy(id, run_id, strnlen(run_id, RUN_ID_SIZE));
+    *(char *)mempcpy(end, first, (size_t)(digits + sizeof digits - first)) = '\0';
 }
 
 void fact_print_event(struct buffer *out, const struct fact *fact, const char *run_id, int64_t seq)
@@ -184,7 +186,9 @@ void fact_print_event(struct buffer *out, const struct fact *fact, const char *r
     if (fact->frame)
         add_integer(out, "frame", fact->frame);
     if (fact->task) {
-        fact_print_task_id(json_member(out, "taskId"), run_id, fact->task);
+        char id[TASK_ID_SIZE + 1];
+        fact_task_id(id, run_id, fact->task);
+        add_text(out, "taskId", id);
         add_text(out, "agent", fact->agent);
     }
     if (events[fact->kind].print)

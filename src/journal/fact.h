@@ -3,6 +3,8 @@
 
 #include "json/value.h"
 
+enum { RUN_ID_SIZE = 28, TASK_ID_SIZE = RUN_ID_SIZE + 21 };
+
 // The numbers are stored, and never reused. Each comment lists the fields that the kind uses.
 enum fact_kind {
     FACT_RUN_STARTED = 1, // name, version, key: the plan's hash, value: input, detail: settings, extra: what
@@ -75,5 +77,4 @@ const char *fact_event_type(const struct fact *fact);
 void fact_print_event(struct buffer *out, const struct fact *fact, const char *run_id, int64_t seq);
 // Appends the members that say how a call ended, from its last fact.
 void fact_print_call_end(struct buffer *out, const struct fact *fact);
-// Appends a task's id, quoted.
-void fact_print_task_id(struct buffer *out, const char *run_id, int64_t task);
+void fact_task_id(char id[TASK_ID_SIZE + 1], const char *run_id, int64_t task);

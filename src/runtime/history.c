@@ -1,0 +1,205 @@
+// Stored runs as the API shows them: views of their summaries, records and journals.
+#include "runtime/history.h"
+
+#include "runtime/state.h"
+#include "json/print.h"
+
+enum { MOST_CALLS = 1000 };
+
+// A pass over a journal. `visit` gets each fact without its values, and returns whether to go on.
+struct scan {
+    struct reader *reader;
+    int64_t run;
+    char id[RUN_ID_SIZE + 1];
+    bool (*visit)(struct scan *scan, const struct fact *fact);
+    struct journal_reader journal;
+    int64_t seq; // of the last event
+};
+
+static bool read_blob(void *context, int64_t number, struct buffer *out)
+{
+    const struct scan *scan = context;
+    return reader_blob(scan->reader, scan->run, number, out);
+}
+
+static bool scan_row(void *context, int64_t first_seq, UNUSED int64_t part, const char *facts, size_t size)
+{
+    struct scan *scan = context;
+    scan->seq = first_seq - 1;
+    journal_read_row(&scan->journal, facts, size);
+    for (const struct fact *fact = NULL; (fact = journal_read_fact(&scan->journal));) {
+        scan->seq += fact_event_type(fact) != NULL;
+        if (!scan->visit(scan, fact))
+            return false;
+    }
+    return !scan->journal.damaged;
+}
+
+static bool scan_journal(struct scan *scan, int64_t from_seq, struct error *err)
+{
+    scan->journal = (struct journal_reader){.source = read_blob, .context = scan};
+    reader_journal(scan->reader, scan->run, from_seq, scan_row, scan);
+    journal_reader_cleanup(&scan->journal);
+    return !scan->journal.damaged ||
+           error_set(err, ERR_UNAVAILABLE, "the run's journal is from a later release, or is damaged");
+}
+
+// A summary starts with the run's id.
+static bool take_id(void *context, const struct stored_run *run)
+{
+    struct scan *scan = context;
+    size_t start = strlen("{\"id\":\"");
+    if (run->summary_size > start + RUN_ID_SIZE)
+        memcpy(scan->id, run->summary + start, RUN_ID_SIZE);
+    return false;
+}
+
+struct event_scan {
+    struct scan scan;
+    int64_t after;
+    event_visitor *visit;
+    void *context;
+    struct buffer json;
+};
+
+static bool visit_event(struct scan *scan, const struct fact *fact)
+{
+    struct event_scan *events = CONTAINER_OF(scan, struct event_scan, scan);
+    const char *type = fact_event_type(fact);
+    if (!type || scan->seq <= events->after)
+        return true;
+    if (!journal_read_values(&scan->journal))
+        return false;
+    buffer_truncate(&events->json, 0);
+    fact_print_event(&events->json, fact, scan->id, scan->seq);
+    return events->visit(events->context, scan->seq, type, &events->json);
+}
+
+bool history_events(struct reader *reader, int64_t run, int64_t after, event_visitor *visit, void *context,
+                    struct error *err)
+{
+    struct event_scan events = {{reader, run, .visit = visit_event}, after, visit, .context = context};
+    reader_run(reader, run, take_id, &events.scan);
+    bool read = scan_journal(&events.scan, after + 1, err);
+    buffer_cleanup(&events.json);
+    return read;
+}
+
+// Each call's JSON is left open until its end is found.
+struct detail_scan {
+    struct scan scan;
+    unsigned include;
+    struct buffer *out;
+    VECTOR(struct shown_call {
+        struct buffer json;
+        bool ended;
+    })
+    calls;
+    size_t ended;
+};
+
+static void begin_call(struct detail_scan *details, const struct fact *fact)
+{
+    struct buffer *out = &VECTOR_PUSH(&details->calls, (struct shown_call){0})->json;
+    char id[TASK_ID_SIZE + 1];
+    fact_task_id(id, details->scan.id, fact->task);
+    buffer_add_char(out, '{');
+    json_print_text(json_member(out, "taskId"), id);
+    json_print_text(json_member(out, "step"), fact->step);
+    json_print_text(json_member(out, "agent"), fact->agent);
+    buffer_add_integer(json_member(out, "attempt"), fact->attempt);
+    json_print_timestamp(json_member(out, "startedAt"), fact->at);
+}
+
+static const char *status_after(enum fact_kind kind)
+{
+    return kind == FACT_CALL_COMPLETED   ? "completed"
+           : kind == FACT_CALL_FAILED    ? "failed"
+           : kind == FACT_CALL_CANCELLED ? "cancelled"
+                                         : NULL;
+}
+
+static bool visit_detail(struct scan *scan, const struct fact *fact)
+{
+    struct detail_scan *details = CONTAINER_OF(scan, struct detail_scan, scan);
+    size_t index = (size_t)fact->task - 1;
+    if (fact->kind == FACT_RUN_STARTED && details->include & INCLUDE_INPUT &&
+        journal_read_values(&scan->journal)) {
+        json_print(json_member(details->out, "input"), fact->value);
+    } else if (fact->kind == FACT_CALL_STARTED && details->calls.count < MOST_CALLS) {
+        begin_call(details, fact);
+    } else if (status_after(fact->kind) && index < details->calls.count &&
+               journal_read_values(&scan->journal)) {
+        struct shown_call *call = &details->calls.items[index];
+        json_print_text(json_member(&call->json, "status"), status_after(fact->kind));
+        fact_print_call_end(&call->json, fact);
+        call->ended = true;
+        details->ended++;
+    }
+    return details->include & INCLUDE_CALLS && details->ended < MOST_CALLS;
+}
+
+static bool print_details(struct reader *reader, const struct stored_run *run, unsigned include,
+                          struct buffer *out, struct error *err)
+{
+    struct detail_scan details = {{reader, run->number, .visit = visit_detail}, include, .out = out};
+    take_id(&details.scan, run);
+    bool read = scan_journal(&details.scan, 0, err);
+    if (include & INCLUDE_CALLS)
+        buffer_add_char(json_member(out, "calls"), '[');
+    VECTOR_EACH(call, &details.calls) {
+        buffer_add(json_item(out), call->json.data, call->json.size);
+        buffer_add_text(out, call->ended
+                                 ? "}"
+                                 : ",\"status\":\"running\",\"result\":null,\"confidence\":null,"
+                                   "\"reasoning\":null,\"error\":null,\"usage\":null,\"durationMs\":null}");
+        buffer_cleanup(&call->json);
+    }
+    VECTOR_FREE(&details.calls);
+    if (include & INCLUDE_CALLS)
+        buffer_add_char(out, ']');
+    return read;
+}
+
+struct escalation_list {
+    const char *to;
+    const json_t *visible;
+    struct buffer *out;
+};
+
+static bool add_escalation(void *context, const struct stored_record *record)
+{
+    const struct escalation_list *list = context;
+    const char *end = record->value + record->size;
+    const char *pattern_end = memchr(record->value, 0, record->size);
+    const char *to_end = pattern_end ? memchr(pattern_end + 1, 0, (size_t)(end - pattern_end - 1)) : NULL;
+    if (to_end && pattern_is_visible(list->visible, record->value) &&
+        (!list->to || text_equal(list->to, pattern_end + 1)))
+        buffer_add(json_item(list->out), to_end + 1, (size_t)(end - to_end - 1));
+    return true;
+}
+
+static void print_escalations(struct reader *reader, int64_t run, struct escalation_list list)
+{
+    buffer_add_char(list.out, '[');
+    reader_records(reader, RECORD_ESCALATION, run, add_escalation, &list);
+    buffer_add_char(list.out, ']');
+}
+
+void history_print_escalations(struct reader *reader, const char *to, const json_t *visible,
+                               struct buffer *out)
+{
+    print_escalations(reader, 0, (struct escalation_list){to, visible, out});
+}
+
+bool history_print_run(struct reader *reader, const struct stored_run *run, unsigned include,
+                       struct buffer *out, struct error *err)
+{
+    buffer_add(out, run->summary, run->summary_size ? run->summary_size - 1 : 0);
+    if (run->status == RUN_WAITING)
+        print_escalations(reader, run->number,
+                          (struct escalation_list){.out = json_member(out, "escalations")});
+    bool read = !include || print_details(reader, run, include, out, err);
+    buffer_add_char(out, '}');
+    return read;
+}

@@ -1,0 +1,183 @@
+// The runs in memory: loading them when they are needed, giving them turns, and dropping those that only
+// wait.
+#include "runtime/state.h"
+
+#include "os/clock.h"
+#include "os/log.h"
+
+enum {
+    TURN_QUOTA = 512, // moves of one run before the others get theirs
+    MOST_IDLE = 1000,
+    EVICTIONS_PER_TURN = 256,
+};
+// A run that has just begun to wait often goes on soon, and loading it costs as much as its journal is long.
+#define LINGER (2 * SECOND)
+
+static void on_deadline(UNUSED struct ev_loop *loop, ev_periodic *timer, UNUSED int events)
+{
+    struct resident *resident = CONTAINER_OF(timer, struct resident, timer);
+    resident->timer_at = NEVER;
+    runtime_tick(resident->runtime);
+    resident_turn(resident);
+}
+
+struct resident *resident_new(struct runtime *runtime, int64_t number)
+{
+    struct resident *resident = NEW(struct resident, .runtime = runtime, .number = number, .timer_at = NEVER);
+    ev_init(&resident->timer, on_deadline);
+    map_put_number(&runtime->residents, number, resident);
+    return resident;
+}
+
+static void set_active(struct resident *resident, bool active)
+{
+    resident->runtime->stats.active_runs += (size_t)active - (size_t)resident->active;
+    resident->active = active;
+}
+
+void resident_discard(struct resident *resident, const struct error *err)
+{
+    struct runtime *runtime = resident->runtime;
+    struct outbox outbox = resident->outbox;
+    struct list orders = resident->orders;
+    map_put_number(&runtime->residents, resident->number, NULL);
+    list_remove(&runtime->busy, &resident->busy);
+    list_remove(&runtime->idle, &resident->idle);
+    gate_forget(resident);
+    set_active(resident, false);
+    alarm_set(runtime->options.loop, &resident->timer, NEVER);
+    dispatch_drop_all(resident);
+    run_free(resident->run);
+    VECTOR_EACH(record, &resident->records)
+        record_change_cleanup(record);
+    VECTOR_FREE(&resident->records);
+    free(resident);
+
+    outbox_refuse(&outbox, err, true);
+    LIST_EACH(order, &orders, struct order, link)
+        order_answer(order, err, NULL);
+}
+
+static bool is_working(const struct resident *resident)
+{
+    return run_overview(resident->run)->open_calls || list_holds(&resident->runtime->busy, &resident->busy);
+}
+
+int64_t resident_wake_at(const struct resident *resident)
+{
+    if (run_status_finished(run_overview(resident->run)->status))
+        return NEVER;
+    return is_working(resident) || resident->slots ? 0 : MAX(run_deadline(resident->run), 1);
+}
+
+void resident_settle(struct resident *resident)
+{
+    struct runtime *runtime = resident->runtime;
+    bool finished = run_status_finished(run_overview(resident->run)->status);
+    int64_t deadline = runtime->phase < PHASE_CLOSING ? run_deadline(resident->run) : NEVER;
+    if (deadline != resident->timer_at)
+        alarm_set(runtime->options.loop, &resident->timer, resident->timer_at = deadline);
+    set_active(resident, is_working(resident));
+    gate_review(resident, false);
+    list_remove(&runtime->idle, &resident->idle);
+    if (resident->in_flight || resident->queue || resident->active || resident->slots ||
+        resident->orders.count)
+        return;
+    if (finished && (!resident->lingers || resident->gone)) {
+        resident_discard(resident, NULL);
+        return;
+    }
+    resident->idle_since = runtime->host.now;
+    list_append(&runtime->idle, &resident->idle);
+}
+
+void resident_turn(struct resident *resident)
+{
+    struct runtime *runtime = resident->runtime;
+    list_remove(&runtime->busy, &resident->busy);
+    if (run_advance(resident->run, TURN_QUOTA)) {
+        list_append(&runtime->busy, &resident->busy);
+        runtime_stir(runtime);
+    }
+    resident_settle(resident);
+}
+
+static void report_failure(struct resident *resident, const struct loaded *loaded)
+{
+    char id[RUN_ID_SIZE + 1];
+    runtime_run_id(resident->runtime, resident->number, id);
+    if (loaded->unreadable)
+        log_run(LOG_ERR, id, "the run is left as it is: %s", loaded->err.message);
+    else if (loaded->err.code == ERR_UNAVAILABLE)
+        waking_retry(resident->runtime);
+}
+
+static void on_loaded(void *context, struct loaded *loaded)
+{
+    struct resident *resident = context;
+    struct runtime *runtime = resident->runtime;
+    resident->run = loaded->run;
+    if (!resident->run)
+        report_failure(resident, loaded);
+    else if (resident->gone)
+        refuse_unknown_run(&loaded->err);
+    else if (runtime->phase >= PHASE_CLOSING)
+        runtime_check_writable(runtime, &loaded->err);
+    if (loaded->err.code) {
+        resident_discard(resident, &loaded->err);
+        return;
+    }
+    resident->stored = true;
+    resident->wake_at = loaded->wake_at;
+    resident->lingers = resident->reported = run_status_finished(run_overview(resident->run)->status);
+    runtime_tick(runtime);
+    run_resume(resident->run, &runtime->host, resident);
+    // Each order finds the run as it would have, had it been in memory all along.
+    LIST_EACH(order, &resident->orders, struct order, link) {
+        run_advance(resident->run, TURN_QUOTA);
+        order_carry_out(resident, order);
+    }
+    resident_turn(resident);
+}
+
+struct resident *resident_summon(struct runtime *runtime, int64_t number)
+{
+    struct resident *resident = map_get_number(&runtime->residents, number);
+    if (!resident) {
+        resident = resident_new(runtime, number);
+        loading_start(runtime, number, false, on_loaded, resident);
+    }
+    return resident;
+}
+
+static void evict(struct resident *resident)
+{
+    struct runtime *runtime = resident->runtime;
+    // The store alone will know when to bring it back.
+    if (resident->wake_at != resident_wake_at(resident)) {
+        list_remove(&runtime->idle, &resident->idle);
+        gate_review(resident, true);
+        return;
+    }
+    waking_expect(runtime, resident->wake_at);
+    resident_discard(resident, NULL);
+}
+
+void residents_evict(struct runtime *runtime)
+{
+    if (!runtime->idle.count || (runtime->idle.count <= MOST_IDLE && ev_is_active(&runtime->eviction)))
+        return;
+    int64_t now = clock_now();
+    int64_t left = 0;
+    for (size_t i = 0; i < EVICTIONS_PER_TURN && runtime->idle.count && left <= 0; i++) {
+        struct resident *oldest = LIST_HEAD_ITEM(&runtime->idle, struct resident, idle);
+        left = runtime->idle.count > MOST_IDLE || oldest->idle_since > now
+                   ? 0
+                   : oldest->idle_since + LINGER - now;
+        if (left <= 0)
+            evict(oldest);
+    }
+    ev_timer_stop(runtime->options.loop, &runtime->eviction);
+    ev_timer_set(&runtime->eviction, (double)MAX(left, 0) / SECOND, 0);
+    ev_timer_start(runtime->options.loop, &runtime->eviction);
+}
