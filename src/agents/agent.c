@@ -36,18 +36,6 @@ static const struct field fields[] = {
     {.key = "tool", .read = field_text, .offset = AT(tool)},
 };
 
-static const struct field price_fields[] = {
-    {.key = "perCall", .read = field_number, .offset = offsetof(struct price, per_call), .max = 1e9},
-    {.key = "perMillionInputTokens",
-     .read = field_number,
-     .offset = offsetof(struct price, per_million_input),
-     .max = 1e9},
-    {.key = "perMillionOutputTokens",
-     .read = field_number,
-     .offset = offsetof(struct price, per_million_output),
-     .max = 1e9},
-};
-
 static const struct field tls_fields[] = {
     {.key = "ca", .read = field_text, .offset = offsetof(struct http_route, ca)},
     {.key = "cert", .read = field_text, .offset = offsetof(struct http_route, cert)},
@@ -246,9 +234,7 @@ static bool read_rest(struct agent *agent, const struct node *node, const char *
         good = node_problem(&id, "an id has up to %d letters, digits and the marks - _ . :", LONGEST_ID);
     if (ttl.value && config_path)
         good = node_key_problem(&ttl, "only an agent that is given through the API can have a ttl");
-    if (cost.value)
-        good &= fields_read(&cost, price_fields, COUNT(price_fields), &agent->profile.price);
-    agent->profile.price.known = cost.value != NULL;
+    good &= price_read(&cost, &agent->profile.price);
     agent->profile.confidence_stated = json_object_get(node->value, "defaultConfidence") != NULL;
     return good;
 }
@@ -270,7 +256,7 @@ static json_t *without_secrets(const struct agent *agent, json_t *settings)
 struct agent *agent_read(const struct node *node, const char *config_path)
 {
     struct agent *agent = NEW(struct agent, .references = 1, .retries = 2, .structured_output = true,
-                              .profile = {.replicas = 1, .weight = 1, .default_confidence = 0.5});
+                              .profile = PROFILE_DEFAULTS);
     bool good = fields_read(node, fields, COUNT(fields), agent);
     if (json_is_object(node->value)) {
         good &= read_protocol(agent, node) && check_own_keys(agent, node);

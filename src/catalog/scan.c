@@ -152,7 +152,8 @@ struct scan *scan_folders(const json_t *folders, const struct scan *previous, in
         watches_add_path(&scan->watches, paths[i]);
     }
     struct scanning scanning = {scan, previous};
-    walk_patterns(paths, count, &(struct walk_visitor){&scanning, on_file, on_folder, on_link, on_failure});
+    walk_patterns(paths, count,
+                  &(struct walk_visitor){&scanning, on_file, on_folder, on_link, on_failure, NULL});
     assign_versions(scan, previous);
     return scan;
 }

@@ -1,4 +1,4 @@
-// The patterns by name and version. Private to src/catalog.
+// The patterns by name and version.
 #pragma once
 
 #include "pattern/plan.h"

@@ -14,18 +14,15 @@ struct walk {
     struct map seen; // by device and inode
 };
 
-bool walk_is_test(const char *name)
+enum file_role walk_file_role(const char *path)
 {
-    const char *dot = strrchr(name, '.');
+    const char *dot = strrchr(path, '.');
+    if (!dot ||
+        (strcasecmp(dot, ".yaml") != 0 && strcasecmp(dot, ".yml") != 0 && strcasecmp(dot, ".json") != 0))
+        return ROLE_NONE;
     size_t size = strlen(".test");
-    return dot && (size_t)(dot - name) >= size && strncasecmp(dot - size, ".test", size) == 0;
-}
-
-static bool is_pattern_name(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return dot && !walk_is_test(name) &&
-           (strcasecmp(dot, ".yaml") == 0 || strcasecmp(dot, ".yml") == 0 || strcasecmp(dot, ".json") == 0);
+    return (size_t)(dot - path) >= size && strncasecmp(dot - size, ".test", size) == 0 ? ROLE_TEST
+                                                                                       : ROLE_PATTERN;
 }
 
 static bool is_new(struct walk *walk, const struct stat *status)
@@ -59,18 +56,20 @@ static void walk_entry(struct walk *walk, const char *folder, const char *name)
     bool is_link = S_ISLNK(status.st_mode);
     bool dangles = is_link && stat(path, &status) != 0;
     bool is_folder = !dangles && S_ISDIR(status.st_mode);
-    bool is_pattern = (dangles || S_ISREG(status.st_mode)) && is_pattern_name(name);
-    if (is_link && (is_folder || is_pattern))
+    enum file_role role = dangles || S_ISREG(status.st_mode) ? walk_file_role(name) : ROLE_NONE;
+    void (*visit)(void *, const char *) = role == ROLE_PATTERN ? visitor->file : visitor->test;
+    if (visitor->link && is_link && (is_folder || role == ROLE_PATTERN))
         visitor->link(visitor->context, path);
     if (is_folder && is_new(walk, &status))
         walk_folder(walk, path);
-    else if (is_pattern && (dangles || is_new(walk, &status)))
-        visitor->file(visitor->context, path);
+    else if (role != ROLE_NONE && visit && (dangles || is_new(walk, &status)))
+        visit(visitor->context, path);
 }
 
 static void walk_folder(struct walk *walk, const char *path)
 {
-    walk->visitor->folder(walk->visitor->context, path);
+    if (walk->visitor->folder)
+        walk->visitor->folder(walk->visitor->context, path);
     AUTO(memory) struct dirent **entries = NULL;
     int count = scandir(path, &entries, is_visible, compare_entries);
     if (count < 0)

@@ -3,7 +3,8 @@
 
 #include "base/memory.h"
 
-// Each function is called with `context` and a path that is good until it returns.
+// Each function is called with `context` and a path that is good until it returns. Any but `failure` may
+// be NULL.
 struct walk_visitor {
     void *context;
     // A file ending in .yaml, .yml or .json, in any letter case, that is not a pattern's test. It may be a
@@ -15,10 +16,13 @@ struct walk_visitor {
     void (*link)(void *context, const char *path);
     // A folder or an entry that could not be read, with the errno.
     void (*failure)(void *context, const char *path, int cause);
+    // A pattern's test: a file as above whose name has `.test` before its ending.
+    void (*test)(void *context, const char *path);
 };
 
-// Whether a file is named as a pattern's test is: NAME.test.yaml.
-bool walk_is_test(const char *name);
+enum file_role { ROLE_NONE, ROLE_PATTERN, ROLE_TEST };
+// By the file's name alone.
+enum file_role walk_file_role(const char *path);
 
 // Visits in byte order of the names. It skips hidden files and folders, follows symbolic links, and visits
 // what several paths lead to once.

@@ -77,7 +77,7 @@ static enum exit_status check_all(const struct cli_arguments *arguments)
         bool found = stat(path, &status) == 0;
         if (found && S_ISDIR(status.st_mode))
             walk_patterns(&path, 1, &visitor);
-        else if (!found || !walk_is_test(path)) // which a shell's *.yaml brings along
+        else if (!found || walk_file_role(path) != ROLE_TEST) // which a shell's *.yaml brings along
             on_file(&findings, path);
     }
     if (!findings.files && !findings.failed)

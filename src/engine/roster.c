@@ -3,9 +3,28 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "yaml/fields.h"
 
 enum { UNHEALTHY_AFTER = 5 };
 #define TRIAL_INTERVAL (30 * SECOND)
+
+static const struct field price_fields[] = {
+    {.key = "perCall", .read = field_number, .offset = offsetof(struct price, per_call), .max = 1e9},
+    {.key = "perMillionInputTokens",
+     .read = field_number,
+     .offset = offsetof(struct price, per_million_input),
+     .max = 1e9},
+    {.key = "perMillionOutputTokens",
+     .read = field_number,
+     .offset = offsetof(struct price, per_million_output),
+     .max = 1e9},
+};
+
+bool price_read(const struct node *node, struct price *price)
+{
+    price->known = node->value;
+    return fields_read(node, price_fields, COUNT(price_fields), price);
+}
 
 static void unindex(struct roster *roster, const struct member *member)
 {

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "base/map.h"
-#include "json/value.h"
+#include "yaml/document.h"
 
 struct price {
     bool known;
     double per_call, per_million_input, per_million_output;
 };
+
+// Reads an agent's `cost`, which may be absent.
+bool price_read(const struct node *node, struct price *price);
 
 // What seating and accounting need to know of an agent.
 struct profile {
@@ -18,6 +21,8 @@ struct profile {
     bool confidence_stated; // the default confidence is the agent's own setting
     struct price price;
 };
+
+#define PROFILE_DEFAULTS ((struct profile){.replicas = 1, .weight = 1, .default_confidence = 0.5})
 
 struct member {
     size_t references;
