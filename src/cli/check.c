@@ -62,15 +62,11 @@ static void on_failure(void *context, const char *path, int cause)
     report(context, path, &err);
 }
 
-static void on_other(UNUSED void *context, UNUSED const char *path)
-{
-}
-
 static enum exit_status check_all(const struct cli_arguments *arguments)
 {
     AUTO(json) json_t *faults = cli_value(arguments, "json") ? json_array() : NULL;
     struct findings findings = {.faults = faults};
-    struct walk_visitor visitor = {&findings, on_file, on_other, on_other, on_failure};
+    struct walk_visitor visitor = {.context = &findings, .file = on_file, .failure = on_failure};
     for (size_t i = 0; i < arguments->operand_count; i++) {
         const char *path = arguments->operands[i];
         struct stat status;

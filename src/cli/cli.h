@@ -34,7 +34,7 @@ struct cli_command {
     enum exit_status (*run)(const struct cli_arguments *arguments);
 };
 
-extern const struct cli_command check_command, migrate_command, serve_command;
+extern const struct cli_command check_command, eval_command, test_command, migrate_command, serve_command;
 
 // Reads the words that follow the command's name in argv[0], and runs it.
 enum exit_status cli_run(const struct cli_command *command, int argc, char **argv);

@@ -10,6 +10,8 @@
 static const struct cli_command *const commands[] = {
     &serve_command,
     &check_command,
+    &test_command,
+    &eval_command,
     &migrate_command,
 };
 // clang-format on
