@@ -7,7 +7,7 @@ tests:
     answers:
       model:
         - {result: 381, confidence: 0.5}
-        - {result: 391, confidence: 0.9, expect: {attempt: 2, feedback: confidence}}
+        - {result: 391, confidence: 0.9, expect: {attempt: 2, feedback: minConfidence}}
     expect:
       output: {result: 391, confidence: 0.9}
       duration: 1s
