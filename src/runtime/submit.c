@@ -15,7 +15,9 @@ static struct admission *admission_new(const struct submission *submission, subm
         return admission;
     AUTO(buffer) struct buffer bytes = {0};
     unsigned char key[DIGEST_SIZE];
-    buffer_printf(&bytes, "%s%c%s", submission->token_name ?: "", 0, submission->idempotency_key);
+    buffer_add_text(&bytes, submission->token_name ?: "");
+    buffer_add_char(&bytes, 0);
+    buffer_add_text(&bytes, submission->idempotency_key);
     digest(key, &bytes);
     sodium_bin2hex(admission->key, sizeof admission->key, key, sizeof key);
 
