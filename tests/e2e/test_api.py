@@ -229,7 +229,7 @@ class Tour(Case):
             daemon.write(f"patterns/{name}.yaml", document(text, name))
 
     def visit_votes(self):
-        self.script(says("x", 0.9, reasoning="why not"), says("y"), says("z"))
+        self.script(says("x", 0.9, reasoning="why not"), says("y"), says("z"), hook=replies(200))
         waiting = self.submit({"input": {"text": "t"}, "webhook": "hook"}, "vote", wait=WAIT).expect(202)
         self.api.get("/v1/escalations", to="desk").expect(200)
         self.api.get("/v1/runs", limit=1).expect(200)

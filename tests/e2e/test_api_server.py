@@ -253,7 +253,7 @@ class Streams(ServerCase):
         eventually(lambda: self.metric(self.daemon, "http_connections") == 1, "the connections to close")
 
     # 32 MB of events, from a value that is stored once.
-    LONG = "steps: [{loop: {maxIterations: 320, steps: [{steps: [{set: {x: 1}}], result: $input}]}}]"
+    LONG = "steps: [{loop: {maxIterations: 640, steps: [{steps: [{set: {x: 1}}], result: $input}]}}]"
 
     @given(LONG)
     def test_stalled_readers_cost_little_memory_and_lose_nothing(self):
