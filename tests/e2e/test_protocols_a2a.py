@@ -86,7 +86,7 @@ class A2a(Case):
         self.cancel(self.start_held()).expect(200)
         self.server.await_seen("method", "CancelTask")
 
-    @given(WORKER + "\nexecution: {taskTimeout: 1s}")
+    @given("agents: {capabilities: [worker], taskTimeout: 1s}")
     def test_a_timeout_cancels_the_task(self):
         self.assert_calls(self.execute({"do": "hold"}), worker="failed")
         self.server.await_seen("method", "CancelTask")
@@ -105,8 +105,8 @@ class A2a(Case):
     @given(WORKER)
     def test_a_task_that_the_agent_has_lost_is_sent_again(self):
         run = self.start_held()
-        self.server.api.post("/forget").expect(200)
         self.server.clear()
+        self.server.api.post("/forget").expect(200)
         self.server.await_seen("messageId", self.fetch(run, include="calls")["calls"][0]["taskId"])
         self.server.api.post("/release").expect(200)
         self.assert_result(self.finish(run), "done")

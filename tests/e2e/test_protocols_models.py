@@ -39,22 +39,22 @@ class Providers(Case):
         ),
     )
 
-    def requests(self, value=None, pattern=None):
-        """Runs a pattern, whatever its outcome, and returns each model's requests."""
+    def requests(self, value=None):
+        """Runs the pattern, whatever its outcome, and returns each model's requests."""
         self.script(gpt=completion(), large=message())
-        self.execute(value, pattern)
+        self.execute(value)
         return [[task.json for task in self.tasks(name)] for name in ("gpt", "large")]
 
     @given("""
         steps:
-          - {capability: model, aggregation: {strategy: voting}}
-          - capability: model
+          - {agents: {capabilities: [model]}, aggregation: {strategy: voting}}
+          - agents: {capabilities: [model]}
             prompt:
               - {role: system, content: Hm}
               - {role: user, content: '{{ $input }}'}
               - {role: assistant, content: So}
             aggregation: {strategy: voting}
-          - {capability: model, schema: {enum: ['no']}, aggregation: {strategy: voting}}
+          - agents: {capabilities: [model], schema: {enum: ['no']}}
     """)
     def test_requests_and_the_mocks_replies_have_the_sdks_types(self):
         chats, messages = self.requests('"quoted"\n')
@@ -131,7 +131,7 @@ class Providers(Case):
     @given(BOTH)
     def test_a_conflict_is_retried_as_the_sdks_do(self):
         self.script(gpt=in_turn(replies(409), completion()), large=in_turn(replies(409), message()))
-        self.assert_outcome(self.execute(), ("yes", 1))
+        self.assert_calls(self.execute(), gpt="completed", large="completed")
 
     @given("""
         budget: {maxTokens: 1000}
