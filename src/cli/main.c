@@ -2,6 +2,8 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "cli/commands.h"
+#include "cli/complete.h"
 
 #include <jansson.h>
 #include <sodium.h>
@@ -12,6 +14,24 @@ static const struct cli_command *const commands[] = {
     &check_command,
     &test_command,
     &eval_command,
+    &run_command,
+    &runs_list_command,
+    &runs_show_command,
+    &runs_watch_command,
+    &runs_cancel_command,
+    &runs_retry_command,
+    &runs_feedback_command,
+    &runs_delete_command,
+    &patterns_list_command,
+    &patterns_show_command,
+    &patterns_push_command,
+    &patterns_delete_command,
+    &agents_list_command,
+    &escalations_list_command,
+    &escalations_resolve_command,
+    &send_command,
+    &recv_command,
+    &backup_command,
     &migrate_command,
 };
 // clang-format on
@@ -68,6 +88,8 @@ static enum exit_status dispatch(int argc, char **argv)
         puts("convene " CONVENE_VERSION);
         return EXIT_DONE;
     }
+    if (text_equal(argv[1], "--complete")) // for the scripts in etc/completion
+        return complete(commands, COUNT(commands), argv + 2, (size_t)argc - 2);
     AUTO(text) char *both = text_format("%s %s", argv[1], argc > 2 ? argv[2] : "");
     for (size_t i = 0; i < COUNT(commands); i++) {
         int words = text_equal(commands[i]->name, argv[1]) ? 1 : text_equal(commands[i]->name, both) ? 2 : 0;
@@ -83,5 +105,8 @@ int main(int argc, char **argv)
     json_object_seed(0);
     if (sodium_init() < 0)
         return (int)cli_fail("cannot start libsodium");
-    return (int)dispatch(argc, argv);
+    enum exit_status status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return (int)cli_fail("cannot write the output; is the disk full?");
+    return (int)status;
 }

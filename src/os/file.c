@@ -7,9 +7,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-bool file_read(const char *path, size_t limit, struct buffer *out, struct error *err)
+// Closes the file, which is negative if it could not be opened.
+static bool read_all(int file, const char *path, size_t limit, struct buffer *out, struct error *err)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t got = -1;
     size_t total = 0;
     char chunk[16384];
@@ -23,6 +23,16 @@ bool file_read(const char *path, size_t limit, struct buffer *out, struct error 
     if (total > limit)
         return error_set(err, ERR_TOO_LARGE, "%s is larger than %zu bytes", path, limit);
     return got == 0 || error_set(err, ERR_NOT_FOUND, "cannot read %s: %s", path, strerror(cause));
+}
+
+bool file_read(const char *path, size_t limit, struct buffer *out, struct error *err)
+{
+    return read_all(open(path, O_RDONLY | O_CLOEXEC), path, limit, out, err);
+}
+
+bool file_read_input(size_t limit, struct buffer *out, struct error *err)
+{
+    return read_all(dup(STDIN_FILENO), "standard input", limit, out, err);
 }
 
 char *file_beside(const char *neighbour, const char *path)

@@ -1,0 +1,161 @@
+// Shows a run while it happens.
+#include "cli/live.h"
+
+#include "base/text.h"
+#include "cli/story.h"
+
+enum { NAMED_CALLS = 8 };
+
+struct view {
+    struct terminal *terminal;
+    const char *run_id;
+    json_t *open; // task id → agent, oldest first
+    size_t step_columns, agent_columns;
+};
+
+static void show_open_calls(const struct view *view)
+{
+    AUTO(buffer) struct buffer line = {0};
+    size_t named = 0;
+    const char *task = NULL;
+    json_t *agent = NULL;
+    json_object_foreach(view->open, task, agent) {
+        if (named == NAMED_CALLS) {
+            buffer_printf(&line, " and %zu more", json_object_size(view->open) - named);
+            break;
+        }
+        buffer_printf(&line, "%s%s", named++ ? ", " : "waiting for ", json_string_value(agent));
+    }
+    if (named)
+        terminal_status(view->terminal, line.data);
+    else
+        terminal_cleanup(view->terminal);
+}
+
+static void start_row(const struct view *view, struct table *row, const json_t *event)
+{
+    table_add(row, STYLE_FAINT, "%-*s", (int)view->step_columns, reply_text(event, "step"));
+}
+
+static void show_sentence(struct view *view, const json_t *event, enum style style, const char *text)
+{
+    terminal_say(view->terminal, style, "%-*s  %s", (int)view->step_columns, reply_text(event, "step"), text);
+}
+
+static void show_call(struct view *view, const json_t *event)
+{
+    const char *task = reply_text(event, "taskId");
+    if (story_is(event, "call.started") || story_is(event, "call.accepted")) {
+        json_object_set_new(view->open, task, json_string(reply_text(event, "agent")));
+        view->agent_columns = MAX(view->agent_columns, strlen(reply_text(event, "agent")));
+        return;
+    }
+    json_object_del(view->open, task);
+    struct table row = {.columns = 1 + STORY_CALL_COLUMNS};
+    start_row(view, &row, event);
+    story_add_call(&row, event);
+    AUTO(text) char *agent = row.cells.items[1].text;
+    row.cells.items[1].text = text_format("%-*s", (int)view->agent_columns, agent);
+    table_print(&row, view->terminal);
+}
+
+static void show_remarks(struct view *view, const json_t *event)
+{
+    enum style style = STYLE_PLAIN;
+    AUTO(text) char *remark = story_remark(event, &style);
+    if (remark)
+        show_sentence(view, event, style, remark);
+    if (story_is(event, "escalation.opened"))
+        terminal_say(view->terminal, STYLE_NOTICE, "%*s  answer with: convene escalations resolve %s RESULT",
+                     (int)view->step_columns, "", view->run_id);
+    if (json_object_get(event, "vote") || json_object_get(event, "consensus")) {
+        AUTO(text) char *verdict = story_verdict(event);
+        if (verdict)
+            show_sentence(view, event, STYLE_STRONG, verdict);
+    }
+}
+
+static bool on_event(void *context, const struct convene_event *given)
+{
+    struct view *view = context;
+    AUTO(json) json_t *event = reply_parse(given->json);
+    if (story_is(event, "call.started"))
+        view->step_columns = MAX(view->step_columns, strlen(reply_text(event, "step")));
+    if (story_is(event, "call."))
+        show_call(view, event);
+    else
+        show_remarks(view, event);
+    show_open_calls(view);
+    return fflush(view->terminal->file) == 0;
+}
+
+bool live_show(struct remote *remote, const char *run_id, struct terminal *terminal)
+{
+    AUTO(json) json_t *open = json_object();
+    struct view view = {.terminal = terminal, .run_id = run_id, .open = open};
+    bool followed = convene_events(remote->client, run_id, 0, on_event, &view, &remote->error);
+    terminal_cleanup(terminal);
+    return followed;
+}
+
+enum exit_status live_outcome(const struct convene_run *run)
+{
+    struct terminal terminal = terminal_open(stderr);
+    if (run->status == CONVENE_FAILED)
+        terminal_say(&terminal, STYLE_PLAIN, "convene: %s failed with %s: %s", run->id,
+                     run->error_code ? run->error_code : "", run->error_message ? run->error_message : "");
+    else if (run->status == CONVENE_CANCELLED)
+        terminal_say(&terminal, STYLE_PLAIN, "convene: %s was cancelled", run->id);
+    return run->status == CONVENE_FAILED || run->status == CONVENE_CANCELLED ? EXIT_FAILED : EXIT_DONE;
+}
+
+static struct convene_run *wait_quietly(struct remote *remote, const char *id, struct terminal *terminal)
+{
+    AUTO(convene_run)
+    struct convene_run *run =
+        convene_wait(remote->client, id, CONVENE_UNTIL_ESCALATED, CONVENE_FOREVER, &remote->error);
+    if (!run || run->status != CONVENE_WAITING)
+        return STEAL(run);
+    terminal_say(terminal, STYLE_PLAIN,
+                 "convene: the run waits for a person; answer with: convene escalations resolve %s RESULT",
+                 id);
+    return convene_wait(remote->client, id, CONVENE_UNTIL_FINISHED, CONVENE_FOREVER, &remote->error);
+}
+
+static void show_ending(const struct convene_run *run, struct terminal *terminal)
+{
+    AUTO(json) json_t *whole = reply_parse(run->json);
+    AUTO(text) char *duration = terminal_duration((int64_t)reply_number(whole, "durationMs"));
+    AUTO(text) char *usage = story_usage(json_object_get(whole, "usage"));
+    terminal_say(terminal, STYLE_FAINT, "%s after %s, %s", reply_text(whole, "status"), duration, usage);
+}
+
+enum exit_status live_follow(struct remote *remote, struct convene_run *run, bool detach)
+{
+    AUTO(convene_run) struct convene_run *accepted = run;
+    if (!accepted)
+        return remote_fail(remote);
+    if (detach) {
+        terminal_print_json(remote->json ? accepted->json : accepted->id, true);
+        return EXIT_DONE;
+    }
+    const char *id = accepted->id;
+    struct terminal terminal = terminal_open(stderr);
+    terminal_on_interrupt("the run goes on; to stop it: convene runs cancel %s", id);
+    if (terminal.live) {
+        terminal_say(&terminal, STYLE_FAINT, "%s  %s %s", id, accepted->pattern, accepted->version);
+        if (!live_show(remote, id, &terminal))
+            return remote_fail(remote);
+    }
+    AUTO(convene_run) struct convene_run *ended = wait_quietly(remote, id, &terminal);
+    if (!ended) {
+        terminal_say(&terminal, STYLE_PLAIN,
+                     "convene: lost sight of the run; to follow it again: convene runs watch %s", id);
+        return remote_fail(remote);
+    }
+    if (terminal.live)
+        show_ending(ended, &terminal);
+    if (remote->json || ended->output)
+        terminal_print_json(remote->json ? ended->json : ended->output, true);
+    return live_outcome(ended);
+}

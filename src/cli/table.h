@@ -1,0 +1,22 @@
+// Rows of text in aligned columns. Start one with {.columns = N}; cells fill each row from the left.
+#pragma once
+
+#include "cli/terminal.h"
+
+struct table_cell {
+    char *text;
+    enum style style;
+};
+
+struct table {
+    size_t columns;
+    size_t indent;
+    VECTOR(struct table_cell) cells;
+};
+
+// A table whose first row is the headings, which end with NULL.
+struct table table_new(const char *const *headings);
+void table_add(struct table *table, enum style style, const char *format, ...) PRINTF(3, 4);
+// Prints it and leaves it empty. A live terminal gets the last column cut to fit; empty columns take no room.
+void table_print(struct table *table, struct terminal *terminal);
+void table_cleanup(struct table *table);
