@@ -83,9 +83,10 @@ def _wrk(session: Session, server: Server, workload: Workload, seconds: float, m
         bufsize=0,
     )
     assert wrk.stdout
-    output, peak = b"", 0.0
+    output, peak, ready = b"", 0.0, select.poll()  # select() takes no descriptor past 1023
+    ready.register(wrk.stdout, select.POLLIN)
     while b"drained" not in output and wrk.poll() is None:
-        if select.select([wrk.stdout], [], [], 0.5)[0]:
+        if ready.poll(500):
             output += wrk.stdout.read(65536)
         peak = max(peak, memory_mb(server.pids))
     wrk.send_signal(signal.SIGINT)
