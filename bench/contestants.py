@@ -23,6 +23,7 @@ PEERS = {
     "temporal": "development server on SQLite, synchronous=FULL",
     "plain": "Node.js alone, storing nothing",
 }
+RIVALS = ["restate", "dbos", "langgraph", "temporal"]
 
 
 @dataclass

@@ -42,6 +42,11 @@ ENVIRONMENT = {
 }
 
 
+def versions(peer: str) -> str:
+    packages = [f"{name} {version}" for name, version in PACKAGES[peer].items() if "@types" not in name]
+    return ", ".join(packages + [TEMPORAL_CLI] * (peer == "temporal")) or "no packages"
+
+
 def _call(folder: Path, *command: str | Path) -> None:
     subprocess.run(command, cwd=folder, env=os.environ | ENVIRONMENT, stdout=sys.stderr, check=True)
 

@@ -9,6 +9,7 @@ import string
 import subprocess
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,7 +17,7 @@ from .agent import Agent
 from .client import Client
 from .processes import HOST, TOP, BenchError, Session, cpu_s, machine_cpu_s, memory_mb
 
-DRAIN_LIMIT_S = 60
+DRAIN_LIMIT_S = 30
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Workload:
     content_bytes: int = 200
     agent_ms: int = 0
     expect: str = '"safe"'  # a right reply holds this
+    bystanders: "Workload | None" = None  # also timed, in a pass of its own with this workload going on
 
     def body(self) -> dict[str, Any]:
         """Fixed pseudo-random words, so that storage cannot compress the content away."""
@@ -35,12 +37,13 @@ class Workload:
         return {"input": {"content": "".join(letters)}}
 
 
+LIGHT = Workload("a few small votes", "vote3", 3, 4)
 WORKLOADS = {
     "vote3": Workload("three agents vote", "vote3", 3, 64),
     "chain5": Workload("five agents in a row", "chain5", 5, 64),
     "solo": Workload("one vote at a time", "vote3", 3, 1),
     "slow": Workload("votes of agents that take 1 s", "slow", 3, 2000, agent_ms=1000),
-    "big": Workload("votes on 256 KB", "vote3", 3, 16, content_bytes=256 * 1024),
+    "big": Workload("votes on 256 KB", "vote3", 3, 16, content_bytes=256 * 1024, bystanders=LIGHT),
 }
 
 
@@ -92,14 +95,27 @@ def _wrk(session: Session, server: Server, workload: Workload, seconds: float, m
     wrk.send_signal(signal.SIGINT)
     output += wrk.communicate()[0]
     if b"drained" not in output:
-        raise BenchError(f"runs were left unanswered: {output.decode()}")
-    return json.loads(output.splitlines()[-1]) | {"memory": peak}
+        raise BenchError(f"runs were still unanswered {DRAIN_LIMIT_S} s after the last one began")
+    seen = json.loads(output.splitlines()[-1])
+    if not seen["right"] or seen["wrong"] or seen["socket"]:
+        raise BenchError(
+            "{right} right replies, {wrong} wrong ones and {socket} socket errors".format(**seen)
+        )
+    return seen | {"memory": peak}
 
 
 def drive(
-    session: Session, server: Server, workload: Workload, seconds: float, max_runs: int = 10**9
+    session: Session,
+    server: Server,
+    workload: Workload,
+    seconds: float,
+    max_runs: int = 10**9,
+    beside: Sequence[Workload] = (),
 ) -> Figures:
-    """Starts runs for that long, waits for the last, and checks every reply and the count of agent calls."""
+    """Starts runs for that long, waits for the last, and checks every reply and the count of agent calls.
+
+    The workloads `beside` go on at the same time. They show only in the CPU and memory figures.
+    """
 
     def counters() -> tuple[float, ...]:
         return (
@@ -111,17 +127,16 @@ def drive(
         )
 
     before = counters()
-    seen = _wrk(session, server, workload, seconds, max_runs)
+    loads = [workload, *beside]
+    with ThreadPoolExecutor() as pool:
+        others = [pool.submit(_wrk, session, server, load, seconds, max_runs) for load in beside]
+        seen = _wrk(session, server, workload, seconds, max_runs)
     calls, cpu, own_cpu, all_cpu, wall = (
         late - early for early, late in zip(before, counters(), strict=True)
     )
-    runs = seen["right"]
-    if not runs or seen["wrong"] or seen["socket"]:
-        raise BenchError(
-            f"{runs} right replies, {seen['wrong']} wrong ones and {seen['socket']} socket errors"
-        )
-    if calls != runs * workload.calls:
-        raise BenchError(f"{runs} runs made {calls} agent calls, not {runs * workload.calls}")
+    counts = [runs := seen["right"], *(other.result()["right"] for other in others)]
+    if calls != (expected := sum(count * load.calls for count, load in zip(counts, loads, strict=True))):
+        raise BenchError(f"{sum(counts)} runs made {calls} agent calls, not {expected}")
     return Figures(
         runs=runs,
         runs_per_s=runs / seen["elapsed"],

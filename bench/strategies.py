@@ -31,12 +31,19 @@ PATTERNS: dict[str, dict[str, Row]] = {
 def convert(rows: list[Row]) -> list[Row]:
     """Makes the lines of a cases file. Samples become the replicas of one agent, asked in their order."""
     cases = [
-        {"id": row["id"], "expected": row["truth"], "answers": row.get("answers") or {"model": row["samples"]}}
+        {
+            "id": row["id"],
+            "expected": row["truth"],
+            "answers": row.get("answers") or {"model": row["samples"]},
+        }
         for row in rows
     ]
     if "samples" not in rows[0]:
         return cases
-    return [{"agents": [{"id": "model", "capabilities": ["solve"], "replicas": len(rows[0]["samples"])}]}, *cases]
+    return [
+        {"agents": [{"id": "model", "capabilities": ["solve"], "replicas": len(rows[0]["samples"])}]},
+        *cases,
+    ]
 
 
 def prepare(data: Path, name: str, folder: Path) -> list[str]:

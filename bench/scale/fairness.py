@@ -1,12 +1,11 @@
 """A run that only computes doesn't hold up the others."""
 
-import dataclasses
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from ..daemon import Daemon
-from ..load import WORKLOADS, drive
+from ..load import LIGHT, drive
 from ..processes import Session
 from . import Figure
 
@@ -23,17 +22,17 @@ def measure(session: Session) -> Iterator[Figure]:
     daemon = Daemon(session)
     daemon.add_pattern("spin", SPIN)
     daemon.start()
-    light, done = dataclasses.replace(WORKLOADS["vote3"], connections=4), threading.Event()
+    done = threading.Event()
 
     def keep_spinning() -> None:
         while not done.is_set():
             daemon.run("spin")
 
-    alone = drive(session, daemon, light, 3)
+    alone = drive(session, daemon, LIGHT, 3)
     with ThreadPoolExecutor() as pool:
         spinner = pool.submit(keep_spinning)
         try:
-            beside = drive(session, daemon, light, 3)
+            beside = drive(session, daemon, LIGHT, 3)
         finally:
             done.set()
         spinner.result()
