@@ -107,17 +107,20 @@ static struct findings scan(struct span text, size_t max_values, bool may_think,
             continue;
         }
         struct span part = bracketed(text);
+        text = after(text, part.size);
+        bool meant = leads || is_meant_as_answer(part);
+        if (!meant && !find(part, thinking_ends))
+            continue;
         AUTO(json) json_t *value = json_parse(part.at, part.size, max_values, err);
         if (json_object_get(value, "result")) {
             json_assign(&found.answer, value);
             found.broken = false;
         } else if (!value) {
-            found.broken |= leads || is_meant_as_answer(part);
+            found.broken |= meant;
             // Unless thinking is known to be open, a tag in a broken answer is taken for part of a string.
             if (may_think && (thinks || !found.broken))
                 found.thinking_end = find(part, thinking_ends);
         }
-        text = after(text, part.size);
     }
     return found;
 }
