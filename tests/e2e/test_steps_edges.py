@@ -1,0 +1,86 @@
+"""Corners of the pattern language."""
+
+from harness import Case, fails, given, in_turn, says, table
+
+
+class Edges(Case):
+    @table("agents: {capabilities: [trio], %s: $input.who}\noutput: $results.*.agent", {
+        "one name stands for a list": ("only", "b", ["b"]),
+        "null leaves the key out": ("only", None, ["a", "b", "c"]),
+        "null in a list names nobody": ("exclude", [None, "a"], ["b", "c"]),
+        "anything else is an error": ("prefer", [7], "EXPRESSION_ERROR"),
+    })
+    def test_a_computed_selection(self, who, expected):
+        run = self.execute({"who": who})
+        (self.assert_failed if isinstance(expected, str) else self.assert_output)(run, expected)
+
+    @given("""
+        steps: [{agents: {capabilities: [pair], prefer: [a], min: 1}}]
+        validation: {minConfidence: 0.7, onFailure: retry}
+    """)
+    def test_a_retried_group_seats_agents_not_yet_asked(self):
+        self.script(("unsure", 0.1), ("sure", 0.9))
+        self.assert_outcome(self.execute(), ("sure", 0.9))
+
+    @given("""
+        steps: [{agents: {capabilities: [pair]}, aggregation: {strategy: voting}}]
+        validation: {onFailure: retry}
+    """)
+    def test_a_groups_feedback_quotes_no_answer(self):
+        self.script(("apple", 1), in_turn(says("banana"), says("apple")))
+        self.assert_result(self.execute(), "apple")
+        self.assertNotIn("banana", self.await_task("a", 2)["feedback"])
+
+    @given("""
+        steps:
+          - fork: {mode: settle, paths: [{id: good, capability: a}, {id: bad, capability: b}]}
+        output: [$steps.good.status, $steps.bad.status, $steps.bad.error.code, $bad]
+    """)
+    def test_a_failed_path_is_known_under_steps(self):
+        self.script(b=fails)
+        self.assert_output(self.execute(), ["completed", "failed", "INSUFFICIENT_RESULTS", None])
+
+    @given("""
+        agents: {capabilities: [pair], schema: {type: object, required: [label]}}
+        aggregation: {strategy: voting, field: label}
+        validation: {fallback: {type: escalate}}
+    """)
+    def test_a_vote_on_a_field_is_resolved_with_that_field(self):
+        self.script(says({"label": "x"}), says({"label": "y"}))
+        run = self.start()
+        (escalation,) = self.await_escalations(run)
+        self.feedback(run, "y").expect(200)
+        self.resolve(escalation, "y").expect(200)
+        self.assert_outcome(self.finish(run), ("y", 1))
+
+    @given("channels: {c: {external: true}}\nsteps: [{sleep: 1h}]")
+    def test_a_clients_key_is_for_one_message(self):
+        user = self.party(self.start())
+        user.tell("c", "first", key="k")
+        self.assert_problem(user.send("c", "second", key="k"), 422, "IDEMPOTENCY_MISMATCH")
+
+    @given(
+        "steps: [{pattern: ballot}, {pattern: poll}]",
+        ballot="agents: {capabilities: [a]}\naggregation: {strategy: voting}",
+        poll="agents: {capabilities: [b]}\naggregation: {strategy: voting}",
+    )
+    def test_feedback_names_a_step_of_a_sub_pattern(self):
+        run = self.execute("x")
+        problem = self.assert_problem(self.feedback(run, "x", step="main"), 422, "INVALID_INPUT")
+        self.assertIn("poll:main", problem["detail"])
+        self.feedback(run, "x", step="poll:main").expect(200)
+        accuracy = self.api.get("/v1/agents/b").expect(200)["accuracy"]
+        self.assertIn({"pattern": "poll", "step": "main", "right": 1, "judged": 1}, accuracy)
+
+    @given("""
+        steps:
+          - loop: {maxIterations: 2000000, steps: [{if: "false", set: {x: 1}}]}
+            onError: continue
+    """)
+    def test_a_million_steps_end_the_run(self):
+        self.assert_failed(self.execute(), "LIMIT_EXCEEDED")
+
+    @given("steps: [{loop: {maxIterations: 200, steps: [{pattern: wrap, input: $previous}]}}]",
+           wrap="steps: [{set: {x: 1}}]")
+    def test_outputs_cannot_nest_without_limit(self):
+        self.assert_failed(self.execute(), "LIMIT_EXCEEDED")
