@@ -3,6 +3,7 @@
 #   make check                                         the unit tests (./dev test runs every test)
 #   make install PREFIX=/usr DESTDIR=/tmp/stage        also uninstall
 #   make dist                                          build/convene-VERSION.tar.gz
+#   make manual                                        man/convene.1, after a change to a command
 #   make console                                       the web console (needs Node.js); `make` then embeds it
 #   make SANITIZE=address,undefined BUILD=build/asan   an instrumented copy
 #   make WERROR=1                                      warnings are errors
@@ -83,6 +84,10 @@ check: $(UNIT_TESTS)
 $(BUILD)/bench/agent: $(BUILD)/bench/agent.o
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^
 
+# The manual page is committed, so that a cross build need not run the program.
+manual: $(BUILD)/convene
+	scripts/write-manual $< >man/convene.1
+
 include install.mk
 -include src/client/build.mk
 
@@ -105,4 +110,4 @@ distclean: clean
 
 -include $(patsubst %.o,%.d,$(OBJECTS) $(BUILD)/src/cli/main.o $(UNIT_SUPPORT)) $(UNIT_TESTS:=.d)
 
-.PHONY: all check clean console dist distclean print-cppflags unit-tests FORCE
+.PHONY: all check clean console dist distclean manual print-cppflags unit-tests FORCE

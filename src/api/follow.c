@@ -16,15 +16,17 @@ static void reply(struct request *request)
         return;
     }
     bool complete = request->wait < 0 ? !request->submitted : run_status_finished(request->status);
-    if (complete || !request->submitted) {
+    if (!request->submitted || (complete && !request->replayed)) {
         request_reply_out(request, complete ? 200 : 202);
         return;
     }
     char location[sizeof "/v1/runs/" + RUN_ID_SIZE] = "/v1/runs/";
     runtime_run_id(request->api->runtime, request->run, location + strlen(location));
-    request_reply(request, &(struct server_reply){.status = 202,
+    const char *headers[] = {"Location", location, request->replayed ? "Idempotent-Replayed" : NULL, "true",
+                             NULL};
+    request_reply(request, &(struct server_reply){.status = complete ? 200 : 202,
                                                   .type = "application/json",
-                                                  .headers = (const char *[]){"Location", location, NULL},
+                                                  .headers = headers,
                                                   .body = &request->out});
 }
 
@@ -110,6 +112,7 @@ static void on_submitted(void *context, const struct error *err, const struct ru
         request->present(request);
     } else {
         request->run = news->run;
+        request->replayed = repeated;
         if (repeated)
             follow_run(request);
         else if (ends_wait(news) || !start_waiting(request))

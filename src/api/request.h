@@ -56,6 +56,7 @@ struct request {
 
     bool due;       // something has happened since the last read began
     bool submitted; // following a run: the request started it
+    bool replayed;  // or an earlier one with its Idempotency-Key did
     // Following a run: gives the reply from `out` or `err`, in another form than the usual one.
     request_step *present;
 

@@ -68,7 +68,8 @@ static void show_remarks(struct view *view, const json_t *event)
     if (story_is(event, "escalation.opened"))
         terminal_say(view->terminal, STYLE_NOTICE, "%*s  answer with: convene escalations resolve %s RESULT",
                      (int)view->step_columns, "", view->run_id);
-    if (json_object_get(event, "vote") || json_object_get(event, "consensus")) {
+    if (json_object_get(event, "method") || json_object_get(event, "consensus") ||
+        json_object_get(event, "first")) {
         AUTO(text) char *verdict = story_verdict(event);
         if (verdict)
             show_sentence(view, event, STYLE_STRONG, verdict);

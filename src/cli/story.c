@@ -82,11 +82,18 @@ static void add_vote(struct buffer *out, const json_t *event)
 
 static void add_reason(struct buffer *out, const json_t *event)
 {
+    const char *method = reply_text(event, "method");
     const json_t *consensus = json_object_get(event, "consensus");
     if (json_object_get(event, "fallback"))
         buffer_add_text(out, " came from the fallback");
     else if (json_object_get(event, "vote"))
         add_vote(out, event);
+    else if (json_object_get(event, "first"))
+        buffer_printf(out, " was the first good answer, from %s", reply_text(event, "first.agent"));
+    else if (text_equal(method, "median") || text_equal(method, "mean"))
+        buffer_printf(out, " is the answers' %s", method);
+    else if (*method)
+        buffer_printf(out, " is the answers merged (%s)", method);
     else if (consensus)
         buffer_printf(out, " %s, at %.0f%% agreement",
                       json_is_true(json_object_get(consensus, "reached")) ? "is the consensus"

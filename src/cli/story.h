@@ -10,7 +10,7 @@ char *story_value(const json_t *value, size_t limit);
 char *story_usage(const json_t *usage);
 // "NO_AGENTS: its message", from an error, a fallback or a warning.
 char *story_error(const json_t *error);
-// How a stage came to its result, from its step.finished event. NULL for a step that combined nothing.
+// How a stage came to its result, from its step.finished event. NULL if it has none.
 char *story_verdict(const json_t *event);
 // What an event says that is about neither a call nor a verdict, and its style. NULL where that is nothing.
 char *story_remark(const json_t *event, enum style *style);

@@ -78,6 +78,8 @@ static void print_step_end(struct buffer *out, const struct fact *fact)
     }
     if (fact->error)
         add_value(out, fact->status == STEP_COMPLETED ? "fallback" : "error", fact->error);
+    if (fact->key)
+        add_text(out, "method", fact->key);
     if (fact->name && fact->detail) {
         buffer_add_char(out, ',');
         json_print_text(out, fact->name);

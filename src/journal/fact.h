@@ -11,7 +11,8 @@ enum fact_kind {
                           // it may reuse, deadline
     FACT_RUN_FINISHED,    // status, value: output, confidence, error
     FACT_STEP_OPENED,     // frame, parent, position, step, name: its kind, holder, item, iteration
-    FACT_STEP_CLOSED,  // frame, step, status, value, confidence, error, detail, name: what detail is, extra
+    FACT_STEP_CLOSED,  // frame, step, status, value, confidence, error, detail, name: what detail is, extra,
+                       // key: the method
     FACT_STEP_SKIPPED, // parent, position, step, name, holder, item, iteration
     FACT_PART_OPENED,  // as for a step, but no event: a top group, an item or a fallback's pattern
     FACT_PART_CLOSED,

@@ -11,6 +11,13 @@ static const char *const matches[] = {"exact", NULL};
 static const char *const tie_breakers[] = {"highest-confidence", NULL};
 static const char *const combinations[] = {"fields", NULL};
 
+const char *aggregation_method_name(const struct aggregation *rule)
+{
+    bool has_one = rule->strategy == AGGREGATE_VOTING || rule->strategy == AGGREGATE_MERGE ||
+                   rule->strategy == AGGREGATE_AVERAGE;
+    return has_one ? methods[rule->method] : NULL;
+}
+
 // A choice of one word, which is there or not.
 static bool read_flag(const struct node *node, const struct field *field, void *slot)
 {

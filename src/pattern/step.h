@@ -122,3 +122,6 @@ struct step {
         char *channel; // send, recv, tryRecv
     };
 };
+
+// As a pattern writes it, or NULL for a strategy that has no methods.
+const char *aggregation_method_name(const struct aggregation *rule);

@@ -12,11 +12,17 @@ paths:
     post:
       parameters: [{$ref: '#/components/parameters/Traceparent'}]
       responses: &submitted
-        '200': {description: "With `wait`, the run has finished."}
+        '200':
+          description: With `wait`, the run has finished.
+          headers:
+            Idempotent-Replayed: &replayed
+              description: There if an earlier request with this `Idempotency-Key` started the run.
+              schema: {const: true}
         '202':
           description: The run is on disk. With `wait`, the wait is over or an escalation has opened.
           headers:
             Location: {description: Where to ask for the run., schema: {type: string}}
+            Idempotent-Replayed: *replayed
   /v1/runs/{id}/retry:
     post:
       parameters: [{$ref: '#/components/parameters/Traceparent'}]
