@@ -57,7 +57,7 @@ void outcome_accept(struct frame *frame, const struct record *outcome, int64_t f
                         .detail = outcome->detail,
                         .name = outcome->detail ? detail_name(frame->step) : NULL,
                         .extra = flags & FACT_REUSED ? outcome->panel->results : NULL};
-    if (frame->step->kind == STEP_STAGE && !(flags & FACT_FALLBACK))
+    if (frame->step && frame->step->kind == STEP_STAGE && !(flags & FACT_FALLBACK))
         fact.key = aggregation_method_name(&frame->step->stage.aggregation);
     fact_set_confidence(&fact, outcome->confidence);
     frame_close(frame, &fact);
