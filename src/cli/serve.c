@@ -6,9 +6,11 @@
 #include "os/file.h"
 #include "os/log.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
+#include <systemd/sd-id128.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -243,6 +245,16 @@ static bool start_server(struct daemon *daemon, struct error *err)
     return (daemon->server = server_start(&options, err));
 }
 
+// Two live processes can't have the same address on one host since one boot.
+static char *name_node(const struct daemon *daemon)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    sd_id128_t boot = {0};
+    gethostname(host, sizeof host - 1);
+    sd_id128_get_boot(&boot);
+    return text_format("%s on %s, boot " SD_ID128_FORMAT_STR, daemon->url, host, SD_ID128_FORMAT_VAL(boot));
+}
+
 static bool start_parts(struct daemon *daemon, struct error *err)
 {
     struct config *config = daemon->config;
@@ -271,13 +283,16 @@ static bool start_parts(struct daemon *daemon, struct error *err)
                               .pool = daemon->pool,
                               .config = config,
                               .no_auth = daemon->no_auth};
+    AUTO(text) char *node_name = name_node(daemon);
     struct runtime_options runtime = {.loop = loop,
                                       .store = daemon->store,
                                       .catalog = daemon->catalog,
                                       .pool = daemon->pool,
                                       .webhooks = daemon->webhooks,
                                       .public_url = config->public_url ? config->public_url : daemon->url,
-                                      .max_active_runs = (size_t)config->limits.max_active_runs};
+                                      .max_active_runs = (size_t)config->limits.max_active_runs,
+                                      .node_name = node_name,
+                                      .lease_timeout = config->lease_timeout};
     if (!(daemon->api = api_new(&api, err)) || !start_server(daemon, err) ||
         !(daemon->runtime = runtime_start(&runtime, err)))
         return false;

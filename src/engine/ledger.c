@@ -37,7 +37,7 @@ static void *entry_for(struct map *map, const char *key, size_t size)
     return map_get(map, key);
 }
 
-void ledger_add(struct ledger *ledger, const char *key, int64_t change)
+int64_t ledger_add(struct ledger *ledger, const char *key, int64_t change)
 {
     AUTO(json) json_t *parts = json_loads(key, 0, NULL);
     const char *pattern = NULL;
@@ -45,20 +45,20 @@ void ledger_add(struct ledger *ledger, const char *key, int64_t change)
     const char *tally = NULL;
     const char *subject = NULL;
     if (json_unpack(parts, "[ssss]", &pattern, &step, &tally, &subject) != 0)
-        return;
+        return 0;
     AUTO(text) char *stage = stage_key(pattern, step);
     struct lessons *lessons = entry_for(&ledger->stages, stage, sizeof *lessons);
     if (!lessons->pattern)
         *lessons = (struct lessons){.pattern = text_copy(pattern), .step = text_copy(step)};
     if (text_equal(tally, tallies[TALLY_ANSWER])) {
         int64_t *count = entry_for(&lessons->answers, subject, sizeof *count);
-        *count += change;
-        if (!*count)
+        int64_t sum = *count += change;
+        if (!sum)
             free(map_put(&lessons->answers, subject, NULL));
-    } else {
-        struct track_record *record = entry_for(&lessons->agents, subject, sizeof *record);
-        *(text_equal(tally, tallies[TALLY_RIGHT]) ? &record->right : &record->judged) += change;
+        return sum;
     }
+    struct track_record *record = entry_for(&lessons->agents, subject, sizeof *record);
+    return *(text_equal(tally, tallies[TALLY_RIGHT]) ? &record->right : &record->judged) += change;
 }
 
 static int by_stage(const void *a, const void *b)

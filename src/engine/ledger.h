@@ -24,7 +24,8 @@ enum tally { TALLY_RIGHT, TALLY_JUDGED, TALLY_ANSWER };
 
 // `subject` is an agent's id, or an answer's key. Released with free().
 char *ledger_key(const char *pattern, const char *step, enum tally tally, const char *subject);
-void ledger_add(struct ledger *ledger, const char *key, int64_t change);
+// Returns the new count.
+int64_t ledger_add(struct ledger *ledger, const char *key, int64_t change);
 // NULL where there was no feedback.
 const struct lessons *ledger_find(const struct ledger *ledger, const char *pattern, const char *step);
 // A new reference: [{pattern, step, right, judged}].

@@ -1,5 +1,5 @@
 // Commands to a run that exists, whether it is in memory or not.
-#include "runtime/state.h"
+#include "runtime/cluster.h"
 
 #include "store/reader.h"
 
@@ -149,17 +149,17 @@ static void erase(void *context, const struct error *failure)
     store_commit(erasure->order->runtime->options.store, &erasure->batch, on_erased, erasure);
 }
 
-void runtime_command(struct runtime *runtime, const struct command *command, command_done *done,
-                     void *context)
+void order_give(struct order *order)
 {
+    struct runtime *runtime = order->runtime;
+    const struct command *command = &order->command;
     AUTO(error) struct error err = {0};
     // A full disk must not cost an answer that has been paid for, nor prevent making room.
     bool despite_disk = command->kind == COMMAND_RESULT || command->kind == COMMAND_DELETE;
     if ((!despite_disk || runtime->phase >= PHASE_CLOSING) && !runtime_check_writable(runtime, &err)) {
-        done(context, &err, NULL);
+        order_answer(order, &err, NULL);
         return;
     }
-    struct order *order = order_new(runtime, command, done, context);
     if (command->kind == COMMAND_DELETE) {
         runtime->reads++;
         store_read(runtime->options.store, look_at_run, erase, NEW(struct erasure, .order = order));
@@ -174,8 +174,16 @@ void runtime_command(struct runtime *runtime, const struct command *command, com
     }
 }
 
+void runtime_command(struct runtime *runtime, const struct command *command, command_done *done,
+                     void *context)
+{
+    order_give(order_new(runtime, command, done, context));
+}
+
 void runtime_withdraw(struct runtime *runtime, int64_t run, void *context)
 {
+    if (runtime->cluster && forward_withdraw(runtime->cluster, context))
+        return;
     struct resident *resident = map_get_number(&runtime->residents, run);
     struct order *order = resident ? LIST_HEAD_ITEM(&resident->orders, struct order, link) : NULL;
     while (order && order->context != context)

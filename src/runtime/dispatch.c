@@ -1,5 +1,5 @@
 // Passes a run's calls to the pool, and what becomes of them back to the run.
-#include "runtime/state.h"
+#include "runtime/cluster.h"
 
 struct dispatch {
     struct resident *resident;
@@ -65,7 +65,8 @@ void dispatch_send(struct resident *resident, struct task *task)
     static const struct call_handlers handlers = {on_queued, on_accepted, on_noted, on_ended};
     struct runtime *runtime = resident->runtime;
     bool accepted = task->accepted;
-    if (!run_call_open(resident->run, task->number) || runtime->phase != PHASE_SERVING) {
+    bool lapsed = runtime->cluster && (resident->lapsed || !membership_holds(runtime->cluster->membership));
+    if (!run_call_open(resident->run, task->number) || runtime->phase != PHASE_SERVING || lapsed) {
         // Its timeout must not run while a daemon that is stopping keeps it back.
         run_call_queued(resident->run, task->number);
         task_free(task);

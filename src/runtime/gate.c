@@ -190,19 +190,15 @@ static void reject(struct passenger *passenger, const struct store_change *chang
     turn_back(passenger, &err);
 }
 
-// New runs are refused, as nothing of them exists. The others keep what they have for the next try.
-static void wait_for_room(struct runtime *runtime, const struct error *err)
+// New runs are refused, as nothing of them exists, and so are those that this node no longer holds. The
+// others keep what they have for the next try.
+static void thin_out(struct gate *gate, const struct error *err)
 {
-    struct gate *gate = &runtime->gate;
-    if (!gate->failing)
-        log_message(LOG_ERR, "runs are waiting, as the database can't be written to: %s", err->message);
-    gate->failing = true;
-    runtime->stats.commit_failures++;
     size_t kept = 0;
     for (size_t i = 0; i < gate->passengers.count; i++) {
         struct passenger *passenger = &gate->passengers.items[i];
         struct store_change *change = &gate->batch.changes.items[i];
-        if (change->pattern) {
+        if (change->pattern || passenger->resident->lapsed) {
             turn_back(passenger, err);
             store_change_cleanup(change);
             continue;
@@ -212,6 +208,22 @@ static void wait_for_room(struct runtime *runtime, const struct error *err)
         gate->batch.changes.items[kept++] = *change;
     }
     gate->passengers.count = gate->batch.changes.count = kept;
+}
+
+void gate_turn_back_lapsed(struct runtime *runtime, const struct error *err)
+{
+    if (ev_is_active(&runtime->gate.retry))
+        thin_out(&runtime->gate, err);
+}
+
+static void wait_for_room(struct runtime *runtime, const struct error *err)
+{
+    struct gate *gate = &runtime->gate;
+    if (!gate->failing)
+        log_message(LOG_ERR, "runs are waiting, as the database can't be written to: %s", err->message);
+    gate->failing = true;
+    runtime->stats.commit_failures++;
+    thin_out(gate, err);
     LIST_EACH(resident, &gate->urgent, struct resident, queued) {
         if (resident->stored)
             outbox_refuse(&resident->outbox, err, false);

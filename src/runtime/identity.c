@@ -1,5 +1,5 @@
 // Run ids and callback tokens. They are computed from numbers and the database's key, so none needs a table.
-#include "runtime/state.h"
+#include "runtime/cluster.h"
 
 #include <endian.h>
 
@@ -18,6 +18,8 @@ void identity_start(struct runtime *runtime)
 // refuses one that it has.
 int64_t identity_new_run(struct runtime *runtime)
 {
+    if (runtime->cluster)
+        return cluster_new_run(runtime->cluster);
     return runtime->host.now << RUN_NUMBER_TIME_SHIFT |
            (runtime->counter++ & ((1U << RUN_NUMBER_TIME_SHIFT) - 1));
 }

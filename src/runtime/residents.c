@@ -1,6 +1,6 @@
 // The runs in memory: loading them when they are needed, giving them turns, and dropping those that only
 // wait.
-#include "runtime/state.h"
+#include "runtime/cluster.h"
 
 #include "os/clock.h"
 #include "os/log.h"
@@ -47,6 +47,8 @@ void resident_discard(struct resident *resident, const struct error *err)
     set_active(resident, false);
     alarm_set(runtime->options.loop, &resident->timer, NEVER);
     dispatch_drop_all(resident);
+    if (runtime->cluster)
+        cluster_let_go(runtime->cluster, resident, err);
     run_free(resident->run);
     VECTOR_EACH(record, &resident->records)
         record_change_cleanup(record);
@@ -70,9 +72,15 @@ int64_t resident_wake_at(const struct resident *resident)
     return is_working(resident) || resident->slots ? 0 : MAX(run_deadline(resident->run), 1);
 }
 
+static void evict(struct resident *resident);
+
 void resident_settle(struct resident *resident)
 {
     struct runtime *runtime = resident->runtime;
+    if (resident->lapsed && !resident->in_flight) {
+        cluster_disown(resident);
+        return;
+    }
     bool finished = run_status_finished(run_overview(resident->run)->status);
     int64_t deadline = runtime->phase < PHASE_CLOSING ? run_deadline(resident->run) : NEVER;
     if (deadline != resident->timer_at)
@@ -80,10 +88,16 @@ void resident_settle(struct resident *resident)
     set_active(resident, is_working(resident));
     gate_review(resident, false);
     list_remove(&runtime->idle, &resident->idle);
-    if (resident->in_flight || resident->queue || resident->active || resident->slots ||
-        resident->orders.count)
+    if (resident->in_flight || resident->queue || resident->orders.count)
         return;
-    if (finished && (!resident->lingers || resident->gone)) {
+    // Other nodes go on with a run as soon as one that is stopping has no call open for it.
+    if (runtime->cluster && runtime->phase == PHASE_DRAINING && !resident->calls.count) {
+        evict(resident);
+        return;
+    }
+    if (resident->active || resident->slots)
+        return;
+    if (finished && (!resident->lingers || resident->gone || runtime->cluster)) {
         resident_discard(resident, NULL);
         return;
     }
@@ -106,6 +120,7 @@ static void report_failure(struct resident *resident, const struct loaded *loade
 {
     char id[RUN_ID_SIZE + 1];
     runtime_run_id(resident->runtime, resident->number, id);
+    resident->claimed &= !loaded->unreadable; // if it were released, this node would claim it again
     if (loaded->unreadable)
         log_run(LOG_ERR, id, "the run is left as it is: %s", loaded->err.message);
     else if (loaded->err.code == ERR_UNAVAILABLE)
@@ -140,12 +155,20 @@ static void on_loaded(void *context, struct loaded *loaded)
     resident_turn(resident);
 }
 
+void resident_load(struct resident *resident)
+{
+    loading_start(resident->runtime, resident->number, false, on_loaded, resident);
+}
+
 struct resident *resident_summon(struct runtime *runtime, int64_t number)
 {
     struct resident *resident = map_get_number(&runtime->residents, number);
     if (!resident) {
         resident = resident_new(runtime, number);
-        loading_start(runtime, number, false, on_loaded, resident);
+        if (runtime->cluster)
+            cluster_claim(runtime->cluster, resident);
+        else
+            resident_load(resident);
     }
     return resident;
 }

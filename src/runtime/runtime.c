@@ -1,5 +1,5 @@
 // The runtime's start, its share of each turn of the loop, and its end.
-#include "runtime/state.h"
+#include "runtime/cluster.h"
 
 #include "os/clock.h"
 #include "store/reader.h"
@@ -35,6 +35,8 @@ bool runtime_check_writable(const struct runtime *runtime, struct error *err)
 {
     if (runtime->phase >= PHASE_CLOSING)
         return error_set(err, ERR_UNAVAILABLE, "the daemon is stopping");
+    if (runtime->cluster && !store_node(runtime->options.store).available)
+        return error_set(err, ERR_UNAVAILABLE, "this node cannot reach the database, or has no lease yet");
     return !runtime->gate.failing ||
            error_set(err, ERR_UNAVAILABLE, "the database can't be written to; the daemon's log says why");
 }
@@ -44,6 +46,8 @@ static void begin_closing(struct runtime *runtime)
     runtime->phase = PHASE_CLOSING;
     ev_timer_stop(runtime->options.loop, &runtime->grace);
     runtime_tick(runtime);
+    if (runtime->cluster)
+        forward_close(runtime->cluster);
     MAP_EACH(entry, &runtime->residents) {
         struct resident *resident = entry->value;
         dispatch_drop_all(resident);
@@ -124,7 +128,7 @@ struct runtime *runtime_start(const struct runtime_options *options, struct erro
     struct runtime *runtime =
         NEW(struct runtime, .options = *options, .plans_lock = PTHREAD_MUTEX_INITIALIZER,
             .callback_base = text_format("%s/v1/tasks/", options->public_url));
-    if (!store_read_now(options->store, read_ledger, &runtime->ledger, err)) {
+    if (!store_read_now(options->store, read_ledger, &runtime->ledger, err) || !cluster_start(runtime, err)) {
         runtime_free(runtime);
         return NULL;
     }
@@ -156,6 +160,7 @@ void runtime_free(struct runtime *runtime)
 {
     if (!runtime)
         return;
+    cluster_free(runtime->cluster);
     plans_clear(runtime);
     ledger_cleanup(&runtime->ledger);
     map_cleanup(&runtime->residents);

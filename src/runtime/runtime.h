@@ -18,6 +18,9 @@ struct runtime_options {
     struct webhooks *webhooks;
     const char *public_url; // with no final slash
     size_t max_active_runs;
+    // With a shared database. No other live process may have the name.
+    const char *node_name;
+    int64_t lease_timeout;
 };
 
 // Goes on with the stored runs, as the loop turns. The pool must have its agents, the stored ones too.

@@ -58,6 +58,8 @@ struct resident {
     bool lingers;    // it was loaded for a command, and may get another
     bool active;     // it counts against maxActiveRuns
     bool gone;       // the store no longer has it
+    bool claimed;    // this node has claimed it from a shared database
+    bool lapsed;     // the lease that it was held under is over
     struct list orders;
     struct map calls; // task → its call in the pool
     size_t slots;     // accepted calls that hold a slot
@@ -90,6 +92,7 @@ enum phase { PHASE_SERVING, PHASE_DRAINING, PHASE_CLOSING, PHASE_CLOSED };
 
 struct runtime {
     struct runtime_options options;
+    struct cluster *cluster; // NULL unless the database is shared
     char *callback_base;
     unsigned char id_key[crypto_shorthash_KEYBYTES];
     uint32_t counter; // in run numbers
@@ -143,6 +146,7 @@ void identity_task_token(const struct runtime *runtime, const char *task_id,
 // residents.c
 
 struct resident *resident_new(struct runtime *runtime, int64_t number);
+void resident_load(struct resident *resident);
 // The resident with that number, which may be loading from now on.
 struct resident *resident_summon(struct runtime *runtime, int64_t number);
 // After a call to the engine: lets the run go on, and then resident_settle().
@@ -181,6 +185,8 @@ void gate_review(struct resident *resident, bool forced);
 void gate_forget(struct resident *resident);
 // Treats every queued resident as urgent.
 void gate_hurry(struct runtime *runtime);
+// Discards the passengers of a failed commit whose lease is over.
+void gate_turn_back_lapsed(struct runtime *runtime, const struct error *err);
 // Begins a commit, unless one is under way.
 void gate_flush(struct runtime *runtime);
 
@@ -210,6 +216,8 @@ void admission_repeat(struct admission *admission, const struct record_change *e
 
 // commands.c
 
+// Takes the order to its run.
+void order_give(struct order *order);
 // The order's reply goes into the outbox, now or later. The resident needs a turn afterwards.
 void order_carry_out(struct resident *resident, struct order *order);
 // Frees it.

@@ -1,6 +1,6 @@
 // Finds the stored runs that need the daemon: at start-up all that were under way, and then each waiting one
 // when its time comes.
-#include "runtime/state.h"
+#include "runtime/cluster.h"
 
 #include "os/clock.h"
 #include "store/reader.h"
@@ -83,12 +83,16 @@ static void on_round(void *context, const struct error *err)
 static void on_alarm(UNUSED struct ev_loop *loop, ev_periodic *alarm, UNUSED int events)
 {
     struct runtime *runtime = CONTAINER_OF(alarm, struct runtime, alarm);
-    struct round *round =
-        NEW(struct round, .runtime = runtime, .from = runtime->wake_from, .now = clock_now(), .next = NEVER);
+    int64_t from = runtime->wake_from;
     runtime->wake_from = runtime->wake_next = NEVER;
     runtime->waking = true;
+    if (runtime->cluster) {
+        cluster_claim_due(runtime->cluster);
+        return;
+    }
     runtime->reads++;
-    store_read(runtime->options.store, find_due, on_round, round);
+    store_read(runtime->options.store, find_due, on_round,
+               NEW(struct round, .runtime = runtime, .from = from, .now = clock_now(), .next = NEVER));
 }
 
 void waking_start(struct runtime *runtime)

@@ -1,5 +1,5 @@
 // Those who wait to hear of a run's commits.
-#include "runtime/state.h"
+#include "runtime/cluster.h"
 
 void runtime_watch(struct runtime *runtime, struct watcher *watcher)
 {
@@ -7,6 +7,8 @@ void runtime_watch(struct runtime *runtime, struct watcher *watcher)
     if (!list) {
         list = NEW(struct list, 0);
         map_put_number(&runtime->watchers, watcher->run, list);
+        if (runtime->cluster)
+            cluster_review_watch(runtime->cluster, watcher->run);
     }
     list_append(list, &watcher->link);
 }
@@ -17,8 +19,11 @@ void runtime_unwatch(struct runtime *runtime, struct watcher *watcher)
     if (!list)
         return;
     list_remove(list, &watcher->link);
-    if (!list->count)
-        free(map_put_number(&runtime->watchers, watcher->run, NULL));
+    if (list->count)
+        return;
+    free(map_put_number(&runtime->watchers, watcher->run, NULL));
+    if (runtime->cluster)
+        cluster_review_watch(runtime->cluster, watcher->run);
 }
 
 void watchers_tell(struct runtime *runtime, const struct run_news *news)

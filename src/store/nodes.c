@@ -7,12 +7,6 @@ struct node_state store_node(const struct store *store)
     return member ? membership_state(member) : (struct node_state){.available = true, .nodes = 1};
 }
 
-int64_t store_next_run(const struct store *store, int64_t from)
-{
-    struct membership *member = store_membership(store);
-    return member ? membership_next_run(member, from) : from;
-}
-
 void store_follow(struct store *store, enum record_kind kind, record_notice *notice, void *context)
 {
     struct membership *member = store_membership(store);

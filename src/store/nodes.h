@@ -15,9 +15,6 @@ struct node_state {
 };
 struct node_state store_node(const struct store *store);
 
-// The lowest run number from `from` on that no other node would choose.
-int64_t store_next_run(const struct store *store, int64_t from);
-
 // Tells of each pattern, agent or tally that any node has changed since the store was opened, as it is now:
 // `value` is NULL once it is gone. Notices and commits' callbacks come in the order of their effects. For
 // RECORD_WEBHOOK, it tells of each delivery that this node takes over.
@@ -65,8 +62,10 @@ struct membership_options {
 
 // Takes a lease, which commits need, before it returns. store_close() gives it up.
 bool membership_join(struct membership *member, const struct membership_options *options, struct error *err);
-// Calls `lapsed` now if it is due. Use it before acting on a run, late in a turn of the loop.
-void membership_check(struct membership *member);
+// Whether the lease still holds at this very moment. If not, `lapsed` has been called or is about to be.
+bool membership_holds(const struct membership *member);
+// The lowest run number from `from` on that no other node would choose.
+int64_t membership_next_run(const struct membership *member, int64_t from);
 
 enum claim_outcome { CLAIM_HELD, CLAIM_ELSEWHERE, CLAIM_FINISHED, CLAIM_MISSING };
 
@@ -83,6 +82,7 @@ struct lease_batch {
     // Also claims up to `due_limit` runs that no node holds and that wake before this, and adds their claims.
     int64_t due_before;
     size_t due_limit;
+    int64_t next_wake_at; // set with those: the earliest of the runs that are left, or NEVER
 };
 void lease_batch_cleanup(struct lease_batch *batch);
 // As store_commit(), and in order with it.

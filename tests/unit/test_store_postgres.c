@@ -145,7 +145,7 @@ START_TEST(only_the_holder_of_a_run_writes_to_it)
 {
     AUTO(pair) struct pair pair;
     pair_start(&pair, MINUTE);
-    ck_assert_int_ne(store_next_run(pair.a.fixture.store, 5000), store_next_run(pair.b.fixture.store, 5000));
+    ck_assert_int_ne(membership_next_run(member(&pair.a), 5000), membership_next_run(member(&pair.b), 5000));
     APPLY(a, STORE_OK, run_change(1, "p", RUN_RUNNING, 1, "s"));
     APPLY(b, STORE_FENCED, run_change(1, NULL, RUN_RUNNING, 2, "s"));
     ck_assert_int_eq(claim(&pair.b, 1).outcome, CLAIM_ELSEWHERE);

@@ -140,6 +140,13 @@ components:
         status: {const: ok}
         version: *text
         writable: {type: boolean, description: "False while commits fail, as on a full disk."}
+        node:
+          description: Only with PostgreSQL.
+          type: object
+          required: [id, nodes]
+          properties:
+            id: {type: integer, description: "The number of this node's lease, or 0 without one."}
+            nodes: {type: integer, description: The nodes that hold a lease.}
 
     Submission:
       type: object

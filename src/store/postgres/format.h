@@ -14,6 +14,10 @@
 #define FORMAT_WEBHOOK "kind = 6"
 
 #define FORMAT_NOW "(date_part('epoch', clock_timestamp()) * 1000)::bigint"
+// Of the runs that no node holds, or NEVER.
+#define FORMAT_NEXT_WAKE_AT                                                                                  \
+    "coalesce((SELECT min(wake_at) FROM runs WHERE " FORMAT_UNFINISHED                                       \
+    " AND holder = 0), 9223372036854775807)"
 // A key can be longer than an index entry.
 #define FORMAT_RECORD_IS "kind = $1 AND sha256(key) = sha256($2)"
 // Joins `number` to a list. Unlike =, it leaves the planner no way but to look each one up.

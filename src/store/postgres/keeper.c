@@ -82,11 +82,16 @@ static void lapse(struct membership *member, const char *why)
     lose_address(member);
 }
 
+bool membership_holds(const struct membership *member)
+{
+    return member->node && clock_elapsed() - member->renewed_at < member->options.lease_timeout;
+}
+
 void membership_check(struct membership *member)
 {
     if (member->node && member->ended == member->node)
         lapse(member, "a commit could not be confirmed");
-    else if (member->node && clock_elapsed() - member->renewed_at >= member->options.lease_timeout)
+    else if (member->node && !membership_holds(member))
         lapse(member, "it was not renewed within leaseTimeout");
 }
 
@@ -118,10 +123,9 @@ static void queue_beat(struct pg *pg, struct round *round)
 {
     round->renewal = pg_send(
         pg,
-        "UPDATE nodes SET expires_at = " FORMAT_NOW " + $2 WHERE id = $1 RETURNING"
-        " coalesce((SELECT min(wake_at) FROM runs WHERE " FORMAT_UNFINISHED " AND holder = 0), $3),"
+        "UPDATE nodes SET expires_at = " FORMAT_NOW " + $2 WHERE id = $1 RETURNING " FORMAT_NEXT_WAKE_AT ","
         " (SELECT revision FROM settings), (SELECT min(holder) FROM records WHERE " FORMAT_WEBHOOK ") = 0",
-        PG_VALUES(pg_number(round->node), pg_number(round->member->options.lease_timeout), pg_number(NEVER)));
+        PG_VALUES(pg_number(round->node), pg_number(round->member->options.lease_timeout)));
     round->nodes = pg_send(pg, "SELECT id, address, expires_at < " FORMAT_NOW " FROM nodes WHERE id <> $1",
                            PG_VALUES(pg_number(round->node)));
     pg_sync(pg);

@@ -58,8 +58,10 @@ static void change_leases(struct membership *member, void *context)
                       " FOR UPDATE SKIP LOCKED)) RETURNING number",
                       PG_VALUES(pg_number(writer->node), pg_number(batch->due_before),
                                 pg_number((int64_t)batch->due_limit)));
+    size_t next = batch->due_limit ? pg_send(pg, "SELECT " FORMAT_NEXT_WAKE_AT, NULL) : SIZE_MAX;
     if (!pg_wait(pg))
         return;
+    batch->next_wake_at = pg_get_number(pg_result(pg, next), 0, 0);
     for (size_t i = 0; i < leasing->asked; i++)
         judge_claim(&batch->claims.items[i], pg_result(pg, claimed), (int)i, writer->node);
     for (int row = 0; row < PQntuples(pg_result(pg, due)); row++)

@@ -40,6 +40,7 @@ from .mocks import (
     when,
 )
 from .patterns import document, given, table
+from .postgres import one_node, sqlite_only
 
 __all__ = [
     "ADMIN",
@@ -74,10 +75,12 @@ __all__ = [
     "in_turn",
     "keyed",
     "on_input",
+    "one_node",
     "pick",
     "replies",
     "same_json",
     "says",
+    "sqlite_only",
     "table",
     "token",
     "when",

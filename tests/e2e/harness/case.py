@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .basics import FINISHED, WAIT, eventually, pick, same_json
 from .client import Client, Party
+from .cluster import Cluster
 from .daemon import Daemon
 from .mocks import (
     PANEL,
@@ -15,6 +16,7 @@ from .mocks import (
     token,
     when,
 )
+from .postgres import NODES
 
 
 class Case(unittest.TestCase):
@@ -45,7 +47,7 @@ class Case(unittest.TestCase):
     def setUpClass(cls):
         cls.mocks = Mocks()
         cls.addClassCleanup(cls.mocks.close)
-        cls.daemon = cls.new_daemon()
+        cls.daemon = Cluster(cls.new_daemon(), NODES) if NODES > 1 else cls.new_daemon()
         cls.addClassCleanup(cls.daemon.close)
         cls.daemon.start()
         cls.api = cls.daemon.api

@@ -13,6 +13,7 @@ from pathlib import Path
 from .basics import CONVENE, HOST, eventually
 from .client import Client
 from .mocks import token
+from .postgres import SERVER, new_database
 
 
 def free_port():
@@ -35,14 +36,14 @@ class Daemon:
         self.port = free_port()
         self.config = {
             "listen": f"{HOST}:{self.port}",
-            "database": "convene.db",
+            "database": new_database() if SERVER else "convene.db",
             "patterns": ["patterns"],
             "tokens": [token("admin", "admin")],
         } | config
         self.flags, self.environment = [], {}
         self.launcher, self.descriptors = [], []  # a command that ends in exec, and what it inherits
         self.api = Client(self.port)
-        self._process = None
+        self.name, self._process = "convene", None
 
     def write(self, name, text):
         """Writes a file atomically, so that a folder watcher never sees half of it."""
@@ -57,7 +58,7 @@ class Daemon:
 
     def _write_config(self):
         config = {key: value for key, value in self.config.items() if value is not None}
-        return self.write("convene.yaml", json.dumps(config, indent=1))
+        return self.write(f"{self.name}.yaml", json.dumps(config, indent=1))
 
     def _spawn(self):
         command = [*self.launcher, CONVENE, "serve", "--config", self._write_config(), *self.flags]
@@ -100,9 +101,12 @@ class Daemon:
         self._spawn()
         return self.await_exit()
 
+    def signal(self, number):
+        self._process.send_signal(number)
+
     def reload(self):
         self._write_config()
-        self._process.send_signal(signal.SIGHUP)
+        self.signal(signal.SIGHUP)
 
     def terminate(self):
         self._process.terminate()

@@ -1,0 +1,58 @@
+"""Several nodes that a test can use as one daemon."""
+
+import contextlib
+
+from .basics import HOST
+from .daemon import Daemon
+from .relay import Relay
+
+
+class Cluster:
+    """Takes the place of a daemon that has not started, whose port becomes that of a load balancer."""
+
+    def __init__(self, model, count):
+        self._model, self._balancer = model, None
+        self.nodes = [Daemon() for _ in range(count)]
+
+    def __getattr__(self, name):
+        return getattr(self._model, name)
+
+    def _configure(self):
+        shared = {"publicUrl": f"http://{HOST}:{self.port}"} | self.config
+        for node in self.nodes:
+            node.folder, node.flags, node.environment = self.folder, self.flags, self.environment
+            node.config, node.name = shared | {"listen": f"{HOST}:{node.port}"}, f"node-{node.port}"
+
+    @property
+    def running(self):
+        return any(node.running for node in self.nodes)
+
+    def start(self):
+        self._configure()
+        for node in self.nodes:
+            node.start()
+        self._balancer = self._balancer or Relay([node.port for node in self.nodes], self.port)
+
+    def reload(self):
+        self._configure()
+        for node in self.nodes:
+            node.reload()
+
+    def terminate(self):
+        for node in self.nodes:
+            node.terminate()
+
+    def await_exit(self):
+        return max([node.await_exit() for node in self.nodes], key=abs)
+
+    def kill(self):
+        for node in self.nodes:
+            node.kill()
+
+    crash_and_restart = Daemon.crash_and_restart
+
+    def close(self):
+        with contextlib.ExitStack() as stack:
+            for part in self._model, self._balancer, *self.nodes:
+                if part:
+                    stack.callback(part.close)
