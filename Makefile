@@ -88,6 +88,9 @@ $(BUILD)/bench/agent: $(BUILD)/bench/agent.o
 manual: $(BUILD)/convene
 	scripts/write-manual $< >man/convene.1
 
+$(BUILD)/bench/wide/caller: $(BUILD)/bench/wide/caller.o $(BUILD)/libconvene.a
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $$($(PKG_CONFIG) --libs libcurl)
+
 include install.mk
 -include src/client/build.mk
 

@@ -1,8 +1,13 @@
-"""Starts the stand-in agent (agent.c), and HAProxy as its TLS front."""
+"""Starts the stand-in agent (agent.c), HAProxy as its TLS front, and slower agents written in Python."""
 
+import json
 import ssl
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 from .client import Client
 from .processes import HOST, TOP, Session, free_ports, listening, wait_for
@@ -25,6 +30,22 @@ def start_agent(session: Session) -> Agent:
     session.start(TOP / "build/bench/agent", port)
     wait_for("agent", lambda: listening(port))
     return Agent(port)
+
+
+def start_scripted_agent(session: Session, reply: Callable[[Any], tuple[int, bytes]]) -> str:
+    """Returns the URL of an agent that answers each task with the status and body that `reply` gives."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            status, body = reply(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response_only(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+    server = session.stack.enter_context(ThreadingHTTPServer((HOST, 0), Handler))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    session.stack.callback(server.shutdown)
+    return f"http://{HOST}:{server.server_port}/"
 
 
 def start_tls_front(session: Session, agent: Agent, alpn: str) -> tuple[str, Path]:

@@ -23,9 +23,11 @@ class Client:
     def connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection(HOST, self.port, timeout=PATIENCE_S)
 
-    def send(self, link: http.client.HTTPConnection, path: str, body: object = None) -> None:
+    def send(
+        self, link: http.client.HTTPConnection, path: str, body: object = None, accept: str = "*/*"
+    ) -> None:
         """A POST of the body, or a GET if there is none."""
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", "Accept": accept}
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
         if body is None:
@@ -38,10 +40,19 @@ class Client:
             self.send(link, path, body)
             return receive(link)
 
+    def text(self, path: str, accept: str = "*/*") -> bytes:
+        with contextlib.closing(self.connect()) as link:
+            self.send(link, path, accept=accept)
+            return _read(link.getresponse())
 
-def receive(link: http.client.HTTPConnection) -> Any:
-    response = link.getresponse()
+
+def _read(response: http.client.HTTPResponse) -> bytes:
     body = response.read()
     if response.status >= 300:
         raise RefusedError(f"HTTP {response.status}: {body[:500].decode(errors='replace')}")
+    return body
+
+
+def receive(link: http.client.HTTPConnection) -> Any:
+    body = _read(response := link.getresponse())
     return json.loads(body) if "json" in response.headers.get_content_type() else None

@@ -6,6 +6,7 @@ import os
 import secrets
 import signal
 import sqlite3
+import subprocess
 import tempfile
 import textwrap
 import time
@@ -34,6 +35,8 @@ class Daemon:
         self.folder = Path(tempfile.mkdtemp(prefix="convene-", dir=session.folder))
         (self.folder / "patterns").mkdir()
         self.api = Client(free_ports(), secrets.token_hex(16))
+        self.address = {"CONVENE_URL": f"http://{HOST}:{self.api.port}", "CONVENE_TOKEN": self.api.token}
+        self.wait = "5m"  # for the runs that `path` starts
         links = [
             {"id": f"link-{n}", "url": f"{self.agent.url}/a{n}", "capabilities": [f"link-{n}"]}
             for n in range(1, 6)
@@ -50,13 +53,17 @@ class Daemon:
             ],
         }
 
-    def add_pattern(self, name: str, text: str) -> None:
+    def add_pattern(self, name: str, text: str, folder: str = "patterns") -> None:
         document = f"name: {name}\nversion: 1.0.0\n{textwrap.dedent(text)}"
-        (self.folder / f"patterns/{name}.yaml").write_text(document)
+        (self.folder / folder).mkdir(exist_ok=True)
+        (self.folder / folder / f"{name}.yaml").write_text(document)
+
+    def write_config(self) -> Path:
+        (config := self.folder / "convene.yaml").write_text(json.dumps(self.config))
+        return config
 
     def start(self) -> "Daemon":
-        config = self.folder / "convene.yaml"
-        config.write_text(json.dumps(self.config))
+        config = self.write_config()
         self.began = time.monotonic()
         self.process = self.session.start(PROGRAM, "serve", "--config", config)
         wait_for("answer from /readyz", self._ready)
@@ -76,7 +83,7 @@ class Daemon:
         return [self.process.pid]
 
     def path(self, workflow: str) -> str:
-        return f"/v1/patterns/{workflow}/runs?wait=5m"
+        return f"/v1/patterns/{workflow}/runs?wait={self.wait}"
 
     def submit(self, pattern: str, value: object = None) -> Any:
         return self.api.request(f"/v1/patterns/{pattern}/runs", {"input": value})
@@ -87,6 +94,11 @@ class Daemon:
         if run["status"] != "completed":
             raise BenchError(f"a run of {pattern} is {run['status']}: {run['error']}")
         return run
+
+    def command(self, *words: object) -> None:
+        """Runs the command line against this daemon. It must succeed."""
+        if status := self.session.start(PROGRAM, *words, env=self.address, stdout=subprocess.DEVNULL).wait():
+            raise BenchError(f"convene {words[0]} exited with status {status}")
 
     def memory_mb(self) -> float:
         return memory_mb(self.pids)

@@ -1,20 +1,19 @@
 """What a message costs, between two paths of a pattern and between two agents."""
 
 import contextlib
-import json
 import queue
 import sqlite3
 import statistics
-import threading
 import time
 from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
+from ..agent import start_scripted_agent
 from ..client import Client, receive
 from ..daemon import Daemon
-from ..processes import HOST, BenchError, Session
+from ..processes import BenchError, Session
 from . import Figure, growth
 
 SAMPLES = 300
@@ -41,18 +40,12 @@ Callback = tuple[Client, str]
 def start_talkers(session: Session, callbacks: "queue.Queue[Callback]") -> str:
     """Returns the URL of an agent that accepts each task as a long one and hands over its callback."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            callback = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["callback"]
-            url = urlsplit(callback["url"])
-            callbacks.put((Client(url.port or 80, callback["token"]), f"{url.path}/channels/talk"))
-            self.send_response_only(202)
-            self.end_headers()
+    def accept(task: Any) -> tuple[int, bytes]:
+        url = urlsplit(task["callback"]["url"])
+        callbacks.put((Client(url.port or 80, task["callback"]["token"]), f"{url.path}/channels/talk"))
+        return 202, b""
 
-    server = session.stack.enter_context(ThreadingHTTPServer((HOST, 0), Handler))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    session.stack.callback(server.shutdown)
-    return f"http://{HOST}:{server.server_port}/"
+    return start_scripted_agent(session, accept)
 
 
 def commit_times(folder: Path) -> Iterator[float]:

@@ -1,4 +1,4 @@
-"""The console opens a large run, a long list and a long pattern in about a second, and scrolls them smoothly."""
+"""The console opens a large run, a long list and a long pattern quickly, and scrolls them smoothly."""
 
 from collections.abc import Iterator
 

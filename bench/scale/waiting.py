@@ -13,15 +13,9 @@ RUNS = 100_000
 IDLE_S = 3
 
 
-class Detached(Daemon):
-    """Its runs are submitted without waiting for them."""
-
-    def path(self, workflow: str) -> str:
-        return f"/v1/patterns/{workflow}/runs"
-
-
 def measure(session: Session) -> Iterator[Figure]:
-    daemon = Detached(session)
+    daemon = Daemon(session)
+    daemon.wait = "0s"
     daemon.add_pattern("nap", "steps: [{sleep: 1d}]")
     before = daemon.start().memory_mb()
     naps = Workload("runs that sleep", "nap", calls=0, connections=64, expect='"running"')
