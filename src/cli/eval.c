@@ -1,6 +1,8 @@
 // `convene eval`: compares patterns on cases with known answers.
 #include "cli/eval.h"
 
+#include "base/text.h"
+#include "cli/remote.h"
 #include "cli/shelf.h"
 #include "os/file.h"
 #include "sim/replay.h"
@@ -24,8 +26,14 @@ static const char *cases_path(const struct cli_arguments *arguments)
     return arguments->operands[arguments->operand_count - 1];
 }
 
+enum exit_status eval_refuse_cases(const struct cli_arguments *arguments, const struct error *err)
+{
+    cli_print_problems(stderr, cases_path(arguments), err);
+    return EXIT_FAILED;
+}
+
 static enum exit_status replay(const struct cli_arguments *arguments, struct cases *cases,
-                               struct scoreboard **board)
+                               struct scoreboard *board)
 {
     AUTO(shelf) struct shelf shelf = {.arguments = arguments};
     AUTO(lineup) struct lineup lineup = {0};
@@ -35,12 +43,10 @@ static enum exit_status replay(const struct cli_arguments *arguments, struct cas
             return EXIT_FAILED;
         VECTOR_PUSH(&lineup.plans, plan);
     }
-    *board = scoreboard_new(cli_value(arguments, "field"));
     AUTO(error) struct error err = {0};
-    if (replay_cases(cases, lineup.plans.items, lineup.plans.count, *board, &err))
+    if (replay_cases(cases, lineup.plans.items, lineup.plans.count, board, &err))
         return EXIT_DONE;
-    cli_print_problems(stderr, cases_path(arguments), &err);
-    return EXIT_FAILED;
+    return eval_refuse_cases(arguments, &err);
 }
 
 static void print_report(const struct cli_arguments *arguments, const struct scoreboard *board)
@@ -55,18 +61,31 @@ static void print_report(const struct cli_arguments *arguments, const struct sco
     puts(text.data);
 }
 
+// The first option that would have no effect, or NULL.
+static const char *idle_option(const struct cli_arguments *arguments, bool live)
+{
+    VECTOR_EACH(given, &arguments->options) {
+        bool for_both = text_equal(given->name, "field") || text_equal(given->name, "json");
+        if (!for_both && live == text_equal(given->name, "patterns"))
+            return given->name;
+    }
+    return NULL;
+}
+
 static enum exit_status eval(const struct cli_arguments *arguments)
 {
+    bool live = cli_value(arguments, "live");
+    const char *idle = idle_option(arguments, live);
+    if (idle)
+        return cli_misuse(arguments->command, "--%s %s --live", idle, live ? "does not go with" : "needs");
     AUTO(error) struct error err = {0};
     AUTO(buffer) struct buffer text = {0};
     bool read = file_read(cases_path(arguments), CASES_MAX_BYTES, &text, &err);
     AUTO(cases) struct cases cases = {.text = buffer_text(&text), .size = text.size};
-    if (!read || !cases_check(&cases, true, &err)) {
-        cli_print_problems(stderr, cases_path(arguments), &err);
-        return EXIT_FAILED;
-    }
-    AUTO(scoreboard) struct scoreboard *board = NULL;
-    enum exit_status status = replay(arguments, &cases, &board);
+    if (!read || !cases_check(&cases, !live, &err))
+        return eval_refuse_cases(arguments, &err);
+    AUTO(scoreboard) struct scoreboard *board = scoreboard_new(cli_value(arguments, "field"));
+    enum exit_status status = (live ? eval_live : replay)(arguments, &cases, board);
     if (status == EXIT_DONE)
         print_report(arguments, board);
     return status;
@@ -83,6 +102,10 @@ const struct cli_command eval_command = {
             {"field", "PATH", "judge this dotted path of each output"},
             SHELF_OPTION,
             {"json", NULL, "print the report as JSON"},
+            {"live", NULL, "run the cases on a daemon; each PATTERN is then NAME[@RANGE], not a file"},
+            {"save", "FILE", "with --live: record the answers in this new file, for replay"},
+            {"concurrency", "N", "with --live: how many cases run at once (default 4)"},
+            REMOTE_OPTIONS,
             {0},
         },
     .run = eval,

@@ -2,104 +2,107 @@
 #include "cli/eval.h"
 
 #include "base/text.h"
-
-static double number_at(const json_t *value, const char *path)
-{
-    return json_number_value(json_at_path(value, path));
-}
+#include "cli/remote.h"
+#include "cli/table.h"
 
 // The version is shown only where it tells two patterns apart.
 static char *label_of(const json_t *patterns, const json_t *pattern)
 {
-    const json_t *name = json_object_get(pattern, "name");
+    const char *name = reply_text(pattern, "name");
     size_t namesakes = 0;
     for (size_t i = 0; i < json_array_size(patterns); i++)
-        namesakes += json_same(name, json_object_get(json_array_get(patterns, i), "name"));
-    if (namesakes == 1)
-        return text_copy(json_string_value(name));
-    return text_format("%s@%s", json_string_value(name),
-                       json_string_value(json_object_get(pattern, "version")));
+        namesakes += text_equal(name, reply_text(json_array_get(patterns, i), "name"));
+    return namesakes == 1 ? text_copy(name) : text_format("%s@%s", name, reply_text(pattern, "version"));
 }
 
-static void print_score(const json_t *pattern, double cases, bool compared)
+static void add_score(struct table *table, const json_t *pattern)
 {
-    AUTO(text)
-    char *interval = text_format("%.1f-%.1f%%", 100 * number_at(pattern, "interval.0"),
-                                 100 * number_at(pattern, "interval.1"));
-    printf("  %7.1f%%  %12s  %9.2f  %9.4g  %8.0f", 100 * number_at(pattern, "accuracy"), interval,
-           number_at(pattern, "callsPerRun"), number_at(pattern, "costPerRun"),
-           number_at(pattern, "completed"));
-    if (compared)
-        printf("  %12.1f%%", 100 * number_at(pattern, "sameAsFirst") / cases);
+    table_add(table, STYLE_STRONG, "%.1f%%", 100 * reply_number(pattern, "accuracy"));
+    table_add(table, STYLE_PLAIN, "%.1f-%.1f%%", 100 * reply_number(pattern, "interval.0"),
+              100 * reply_number(pattern, "interval.1"));
+    table_add(table, STYLE_PLAIN, "%.2f", reply_number(pattern, "callsPerRun"));
+    table_add(table, STYLE_PLAIN, "%.4g", reply_number(pattern, "costPerRun"));
+    table_add(table, STYLE_PLAIN, "%.0f", reply_number(pattern, "completed"));
 }
 
-static void print_thresholds(const json_t *pattern, bool heading)
-{
-    const json_t *thresholds = json_object_get(pattern, "thresholds");
-    for (size_t i = 0; i < json_array_size(thresholds); i++) {
-        const json_t *level = json_array_get(thresholds, i);
-        AUTO(text)
-        char *cell = heading
-                         ? text_format("%g", number_at(level, "minConfidence"))
-                         : text_format("%.0f/%.0f", number_at(level, "right"), number_at(level, "passed"));
-        printf("  %11s", cell);
-    }
-    putchar('\n');
-}
-
-static void print_notes(const char *label, const json_t *pattern)
+static void print_notes(struct terminal *terminal, const char *label, const json_t *pattern)
 {
     const char *code = NULL;
     json_t *count = NULL;
     json_object_foreach(json_object_get(pattern, "failed"), code, count)
-        printf("%s: %.0f failed with %s\n", label, json_number_value(count), code);
-    if (number_at(pattern, "escalated") > 0)
-        printf("%s: %.0f went to a person, and count as not right\n", label, number_at(pattern, "escalated"));
-    if (number_at(pattern, "unrecordedCalls") > 0)
-        printf("%s: %.0f calls had no recorded answer, and failed\n", label,
-               number_at(pattern, "unrecordedCalls"));
+        terminal_say(terminal, STYLE_NOTICE, "%s: %.0f failed (%s)", label, json_number_value(count), code);
+    double escalated = reply_number(pattern, "escalated");
+    double unrecorded = reply_number(pattern, "unrecordedCalls");
+    if (escalated > 0)
+        terminal_say(terminal, STYLE_NOTICE, "%s: %.0f escalated", label, escalated);
+    if (unrecorded > 0)
+        terminal_say(terminal, STYLE_NOTICE, "%s: %.0f of the calls had no recorded answer, and failed",
+                     label, unrecorded);
 }
 
-static void print_agents(const json_t *agents)
+static void print_scores(struct terminal *terminal, const json_t *patterns)
 {
-    if (json_array_size(agents))
-        printf("\nEach agent alone:\naccuracy  answers  agent\n");
-    for (size_t i = 0; i < json_array_size(agents); i++) {
-        const json_t *agent = json_array_get(agents, i);
-        const char *id = json_string_value(json_object_get(agent, "id"));
-        AUTO(buffer) struct buffer shown = {0};
-        text_excerpt(&shown, id, strlen(id), strlen(id));
-        printf("%7.1f%%  %7.0f  %s\n", 100 * number_at(agent, "accuracy"), number_at(agent, "answers"),
-               shown.data);
+    bool compared = json_array_size(patterns) > 1;
+    AUTO(table)
+    struct table table = table_new(CONVENE_LIST("PATTERN", "ACCURACY", "95% INTERVAL", "CALLS/RUN",
+                                                "COST/RUN", "ANSWERED", compared ? "SAME AS FIRST" : NULL));
+    size_t index = 0;
+    json_t *pattern = NULL;
+    json_array_foreach(patterns, index, pattern) {
+        AUTO(text) char *label = label_of(patterns, pattern);
+        table_add(&table, STYLE_PLAIN, "%s", label);
+        add_score(&table, pattern);
+        if (compared)
+            table_add(&table, STYLE_PLAIN, "%.0f", reply_number(pattern, "sameAsFirst"));
     }
+    table_print(&table, terminal);
+    json_array_foreach(patterns, index, pattern) {
+        AUTO(text) char *label = label_of(patterns, pattern);
+        print_notes(terminal, label, pattern);
+    }
+}
+
+static void print_thresholds(struct terminal *terminal, const json_t *patterns)
+{
+    const json_t *levels = json_at_path(patterns, "0.thresholds");
+    AUTO(table) struct table table = {.columns = json_array_size(levels) + 1};
+    size_t index = 0;
+    json_t *level = NULL;
+    table_add(&table, STYLE_FAINT, "minConfidence");
+    json_array_foreach(levels, index, level)
+        table_add(&table, STYLE_FAINT, "%g", reply_number(level, "minConfidence"));
+    for (size_t i = 0; i < json_array_size(patterns); i++) {
+        const json_t *pattern = json_array_get(patterns, i);
+        AUTO(text) char *label = label_of(patterns, pattern);
+        table_add(&table, STYLE_PLAIN, "%s", label);
+        json_array_foreach(json_object_get(pattern, "thresholds"), index, level)
+            table_add(&table, STYLE_PLAIN, "%.0f/%.0f", reply_number(level, "right"),
+                      reply_number(level, "passed"));
+    }
+    puts("\nRight answers among the runs that reach a confidence:");
+    table_print(&table, terminal);
+}
+
+static void print_agents(struct terminal *terminal, const json_t *agents)
+{
+    AUTO(table) struct table table = table_new(CONVENE_LIST("AGENT ALONE", "ACCURACY", "ANSWERS"));
+    size_t index = 0;
+    json_t *agent = NULL;
+    json_array_foreach(agents, index, agent) {
+        table_add(&table, STYLE_PLAIN, "%s", reply_text(agent, "id"));
+        table_add(&table, STYLE_PLAIN, "%.1f%%", 100 * reply_number(agent, "accuracy"));
+        table_add(&table, STYLE_PLAIN, "%.0f", reply_number(agent, "answers"));
+    }
+    putchar('\n');
+    table_print(&table, terminal);
 }
 
 void eval_print_report(const json_t *report)
 {
-    const json_t *patterns = json_object_get(report, "patterns");
-    size_t count = json_array_size(patterns);
-    double cases = number_at(report, "cases");
-    AUTO(memory) char **labels = memory_zeroed(count, sizeof(char *));
-    int width = (int)strlen("minConfidence");
-    for (size_t i = 0; i < count; i++) {
-        labels[i] = label_of(patterns, json_array_get(patterns, i));
-        width = MAX(width, (int)strlen(labels[i]));
-    }
-    printf("%.0f case%s\n\n%-*s  accuracy  95%% interval  calls/run   cost/run  answered%s\n", cases,
-           cases == 1 ? "" : "s", width, "pattern", count > 1 ? "  same as first" : "");
-    for (size_t i = 0; i < count; i++) {
-        printf("%-*s", width, labels[i]);
-        print_score(json_array_get(patterns, i), cases, count > 1);
-        putchar('\n');
-    }
-    for (size_t i = 0; i < count; i++)
-        print_notes(labels[i], json_array_get(patterns, i));
-    printf("\nRight answers among the runs that reach a confidence:\n%-*s", width, "minConfidence");
-    print_thresholds(json_array_get(patterns, 0), true);
-    for (size_t i = 0; i < count; i++) {
-        printf("%-*s", width, labels[i]);
-        print_thresholds(json_array_get(patterns, i), false);
-        free(labels[i]);
-    }
-    print_agents(json_object_get(report, "agents"));
+    AUTO(terminal) struct terminal terminal = terminal_open(stdout);
+    printf("Cases: %.0f\n\n", reply_number(report, "cases"));
+    print_scores(&terminal, json_object_get(report, "patterns"));
+    print_thresholds(&terminal, json_object_get(report, "patterns"));
+    if (json_array_size(json_object_get(report, "agents")))
+        print_agents(&terminal, json_object_get(report, "agents"));
 }

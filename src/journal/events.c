@@ -101,6 +101,8 @@ void fact_print_call_end(struct buffer *out, const struct fact *fact)
 {
     add_value(out, "result", fact->value);
     add_confidence(out, fact);
+    if ((fact->flags & (FACT_CONFIDENT | FACT_STATED)) == FACT_CONFIDENT)
+        add_value(out, "confidenceAssumed", json_true());
     add_value(out, "reasoning", fact->detail);
     add_value(out, "error", fact->error);
     buffer_add_char(json_member(out, "usage"), '{');

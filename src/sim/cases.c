@@ -108,6 +108,30 @@ bool cases_next(struct cases *cases, struct example *example)
     return false;
 }
 
+bool cases_check_inputs(struct cases *cases, struct pattern *const *patterns, size_t count, struct error *err)
+{
+    AUTO(json) json_t *nothing = json_object();
+    for (struct example example = {0}; cases_next(cases, &example); example_cleanup(&example)) {
+        for (size_t i = 0; i < count; i++) {
+            const struct schema *schema = patterns[i]->input;
+            AUTO(error) struct error refusal = {0};
+            if (schema)
+                json_decref(schema_accept_input(schema, example.input ? example.input : nothing, &refusal));
+            if (refusal.code)
+                cases_refuse_input(&example, patterns[i], &refusal, err);
+        }
+    }
+    cases->offset = cases->line = 0;
+    return !err->problems.count ||
+           error_summarize(err, ERR_INVALID_INPUT, "the cases don't fit the patterns");
+}
+
+bool cases_refuse_input(const struct example *example, const struct pattern *pattern,
+                        const struct error *refusal, struct error *err)
+{
+    return error_add_problem(err, "/input", example->line, 1, "%s: %s", pattern->name, refusal->message);
+}
+
 void cases_cleanup(struct cases *cases)
 {
     json_decref(cases->agents);

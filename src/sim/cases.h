@@ -25,8 +25,15 @@ struct example {
 
 // Fails with a problem, at its line, for each fault.
 bool cases_check(struct cases *cases, bool needs_answers, struct error *err);
+// After cases_check(): the same for each input that one of the patterns would refuse.
+bool cases_check_inputs(struct cases *cases, struct pattern *const *patterns, size_t count,
+                        struct error *err);
 // After cases_check(): fills a zeroed example with the next case, or returns false.
 bool cases_next(struct cases *cases, struct example *example);
+
+// Adds the problem that a pattern refuses a case's input, and returns false.
+bool cases_refuse_input(const struct example *example, const struct pattern *pattern,
+                        const struct error *refusal, struct error *err);
 
 void cases_cleanup(struct cases *cases);
 // Leaves it zeroed.

@@ -112,8 +112,7 @@ static bool play_case(struct contestant *contestant, struct example *example, st
     contestant->unrecorded = 0;
     AUTO(error) struct error refusal = {0};
     if (!sim_start(sim, contestant->plan, &(struct run_settings){.input = example->input}, &refusal))
-        return error_add_problem(err, "/input", example->line, 1, "%s: %s", contestant->plan->top->name,
-                                 refusal.message);
+        return cases_refuse_input(example, contestant->plan->top, &refusal, err);
     while (run_overview(sim->run)->status == RUN_RUNNING && sim_step(sim, NEVER))
         continue;
     const struct run_overview *run = run_overview(sim->run);

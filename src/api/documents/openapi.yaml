@@ -230,6 +230,7 @@ components:
         status: {enum: [running, completed, failed, cancelled]}
         result: {}
         confidence: *confidence
+        confidenceAssumed: {const: true, description: Present where the agent stated no confidence.}
         reasoning: {}
         error: *textOrNull
         usage: {anyOf: [*usage, {type: 'null'}]}

@@ -56,6 +56,8 @@ export interface Call {
   status: 'running' | 'completed' | 'failed' | 'cancelled';
   result: unknown;
   confidence: number | null;
+  /** Present where the agent stated no confidence. */
+  confidenceAssumed?: true;
   reasoning: string | null;
   error: string | null;
   usage: Usage | null;
