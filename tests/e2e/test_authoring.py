@@ -84,8 +84,13 @@ class Guides(InFolder):
         rows = re.findall(r"^\| `(\w+\(.*\))` \| `(.*?)` \|", (TOP / "docs/expressions.md").read_text(), re.M)
         self.assertEqual(len(rows), 19)
         output = {example: f"{example} == {value}" for example, value in rows}
-        self.write("p.json", json.dumps({"name": "p", "version": 1, "steps": [{"sleep": 1}], "output": output}))
-        self.write("p.test.json", json.dumps({"tests": [{"name": "t", "expect": {"output": dict.fromkeys(output, True)}}]}))
+        self.write(
+            "p.json", json.dumps({"name": "p", "version": 1, "steps": [{"sleep": 1}], "output": output})
+        )
+        self.write(
+            "p.test.json",
+            json.dumps({"tests": [{"name": "t", "expect": {"output": dict.fromkeys(output, True)}}]}),
+        )
         self.convene("test", ".")
 
     def test_the_order_adds_up(self):
@@ -142,7 +147,12 @@ class Guides(InFolder):
 
 class Test(InFolder):
     def failure(self, **keys):
-        test = {"name": "t", "input": "hi", "answers": {"a": 1, "b": 1, "c": 2}, "expect": {"calls": 3}} | keys
+        test = {
+            "name": "t",
+            "input": "hi",
+            "answers": {"a": 1, "b": 1, "c": 2},
+            "expect": {"calls": 3},
+        } | keys
         self.write("vote.test.yaml", f"{TRIO}tests:\n- {json.dumps(test)}")
         output = self.convene("test", self.write("vote.yaml", VOTE), status=1)
         self.assertTrue(output.endswith("0 passed, 1 failed\n"), output)
@@ -176,7 +186,10 @@ class Test(InFolder):
             ({"answers": pair | {"c": {"result": 1, "expect": {"input": 1}}}}, 'got {"text":"hi"}'),
             ({"answers": pair | {"c": {"result": 1, "talk": [{"tryRecv": {"channel": "no"}}]}}}, "/talk/0: "),
             ({"answers": {"a": 1, "b": 2, "c": 3}}, "the run is failed, not completed: NO_CONSENSUS"),
-            ({"answers": {"a": 1, "b": 2, "c": 3}, "expect": {"error": "TIMEOUT"}}, 'got {"code":"NO_CONSENSUS"'),
+            (
+                {"answers": {"a": 1, "b": 2, "c": 3}, "expect": {"error": "TIMEOUT"}},
+                'got {"code":"NO_CONSENSUS"',
+            ),
             ({"input": {}}, "INVALID_INPUT"),
             ({"outside": [{"resolve": {"result": 1}}]}, "/outside/0: no escalation opened"),
             ({"outside": [{"sleep": "1s"}, {"cancel": True}]}, "/outside/1: RUN_FINISHED"),
@@ -247,7 +260,10 @@ class Eval(InFolder):
     def setUp(self):
         super().setUp()
         self.write("vote.yaml", VOTE)
-        self.write("thrifty.yaml", VOTE.replace("name: vote", "name: thrifty") + "    execution: {strategy: adaptive}")
+        self.write(
+            "thrifty.yaml",
+            VOTE.replace("name: vote", "name: thrifty") + "    execution: {strategy: adaptive}",
+        )
 
     def test_the_report(self):
         prices = {"agents": [{"id": id, "capabilities": ["x"], "cost": {"perCall": 2}} for id in "abc"]}
@@ -258,17 +274,30 @@ class Eval(InFolder):
         self.assertEqual(
             [(row["passed"], row["right"]) for row in vote.pop("thresholds")], [(3, 2)] * 2 + [(1, 1)] * 4
         )
-        counts = {"right": 2, "completed": 3, "escalated": 0, "failed": {"NO_CONSENSUS": 1}, "unrecordedCalls": 1}
+        counts = {
+            "right": 2,
+            "completed": 3,
+            "escalated": 0,
+            "failed": {"NO_CONSENSUS": 1},
+            "unrecordedCalls": 1,
+        }
         rates = {"accuracy": 0.5, "callsPerRun": 3, "costPerRun": 5.5}
         self.assertEqual(vote, {"name": "vote", "version": "1.0.0", "sameAsFirst": 4} | counts | rates)
         self.assertEqual([thrifty["callsPerRun"], thrifty["sameAsFirst"]], [2.5, 4])
-        self.assertEqual([(a["id"], a["right"], a["answers"]) for a in report["agents"]], [("a", 2, 4), ("b", 1, 3), ("c", 4, 4)])
-        self.assertRegex(self.convene("eval", *operands), r"\nvote +50\.0% +15\.0-85\.0% +3\.00 +5\.5 +3 +4\n")
+        self.assertEqual(
+            [(a["id"], a["right"], a["answers"]) for a in report["agents"]],
+            [("a", 2, 4), ("b", 1, 3), ("c", 4, 4)],
+        )
+        self.assertRegex(
+            self.convene("eval", *operands), r"\nvote +50\.0% +15\.0-85\.0% +3\.00 +5\.5 +3 +4\n"
+        )
 
     def test_a_learned_vote_is_told_the_truth_only_afterwards(self):
         self.write("learned.yaml", VOTE.replace("voting", "voting, method: learned"))
         cases = self.write_lines("cases.jsonl", [case(True, a=False, b=False, c=True)] * 10)
-        self.assertEqual([row["right"] for row in self.report("vote.yaml", "learned.yaml", cases)["patterns"]], [0, 9])
+        self.assertEqual(
+            [row["right"] for row in self.report("vote.yaml", "learned.yaml", cases)["patterns"]], [0, 9]
+        )
 
     def test_the_judged_field_can_be_named(self):
         cases = self.write_lines("cases.jsonl", [case(1, a=7)])
@@ -287,7 +316,15 @@ class Eval(InFolder):
         self.assertEqual(self.report("vote.yaml", "odd.JSONL"), self.report("vote.yaml", clean))
 
     def test_bad_lines_are_reported_with_their_numbers(self):
-        lines = [json.dumps(self.CASES[0]), "", "{broken", '{"expected": 1}', '{"expcted": 1}', "[]", '{"agents": []}']
+        lines = [
+            json.dumps(self.CASES[0]),
+            "",
+            "{broken",
+            '{"expected": 1}',
+            '{"expcted": 1}',
+            "[]",
+            '{"agents": []}',
+        ]
         output = self.convene("eval", "vote.yaml", self.write("bad.jsonl", "\n".join(lines)), status=1)
         self.assertEqual(re.findall(r"^bad\.jsonl:(\d+):", output, re.M), list("34567"))
         cases = self.write_lines("input.jsonl", [self.CASES[0], self.CASES[0] | {"input": 5}])
@@ -325,19 +362,25 @@ class LiveEval(InFolder, Case):
         )
         cases = self.write_lines("cases.jsonl", [{"id": n, "input": n, "expected": 0} for n in range(12)])
         live = json.loads(self.live("--save", "saved.jsonl", self.pattern, cases))
-        self.assertEqual([live["patterns"][0][key] for key in ("right", "escalated", "callsPerRun")], [8, 2, 3])
+        self.assertEqual(
+            [live["patterns"][0][key] for key in ("right", "escalated", "callsPerRun")], [8, 2, 3]
+        )
         self.assertEqual(self.api.get("/v1/escalations").expect(200)["escalations"], [])
         saved = (self.folder / "saved.jsonl").read_text()
         self.assertEqual([json.loads(line)["id"] for line in saved.splitlines()[1:]], list(range(12)))
-        self.assertEqual(self.report(self.daemon.folder / f"patterns/{self.pattern}.yaml", "saved.jsonl"), live)
+        self.assertEqual(
+            self.report(self.daemon.folder / f"patterns/{self.pattern}.yaml", "saved.jsonl"), live
+        )
 
         self.assertIn("File exists", self.live("--save", "saved.jsonl", self.pattern, cases, status=2))
         self.assertEqual([(self.folder / "saved.jsonl").read_text(), len(self.tasks())], [saved, 36])
 
     @given(PATTERN)
     def test_nothing_is_paid_for_until_all_is_in_order(self):
-        cases = self.write_lines("cases.jsonl", [{"input": 1, "expected": 0}, {"input": "one", "expected": 0}])
+        cases = self.write_lines(
+            "cases.jsonl", [{"input": 1, "expected": 0}, {"input": "one", "expected": 0}]
+        )
         self.assertIn("cases.jsonl:2:", self.live(self.pattern, cases, status=1))
-        self.assertIn("absent", self.live(self.pattern, "absent", cases, status=1))
+        self.assertIn("absent", self.live(self.pattern, "absent", cases, status=2))
         self.live(self.pattern, cases, status=3, port=free_port())
         self.assertEqual(self.tasks(), [])

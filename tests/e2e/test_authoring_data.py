@@ -33,5 +33,7 @@ class Figures(unittest.TestCase):
         for score in scores.values():
             low, high = score["interval"]
             interval = f"{100 * low:.1f}\N{EN DASH}{high:.1%}"
-            self.assertIn(f"| {score['accuracy']:.1%} | {interval} | {round(score['callsPerRun'], 1):g} |", guide)
+            self.assertIn(
+                f"| {score['accuracy']:.1%} | {interval} | {round(score['callsPerRun'], 1):g} |", guide
+            )
         self.assertEqual(scores["until-decided"]["sameAsFirst"], CASES["last-letters-samples"])
