@@ -1,9 +1,6 @@
 """Starts convene or one of its peers on loopback, each as well tuned as we know how."""
 
 import os
-import shutil
-import signal
-import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +9,7 @@ from .agent import Agent, start_agent
 from .client import Client
 from .daemon import Daemon
 from .install import ENVIRONMENT, install
+from .postgres import Postgres
 from .processes import HOST, Session, free_ports, listening, wait_for
 
 # Each with the setting that decides how durable it is.
@@ -77,38 +75,26 @@ def _start_temporal(session: Session, home: Path, peer: Peer) -> None:
     wait_for("Temporal server", lambda: listening(port + 1))
 
 
-def _start_postgres(session: Session, _home: Path, peer: Peer) -> None:
-    programs = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
-    data = session.folder / "postgres"
-    data.mkdir(mode=0o700)
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL does not run as root
-    if user:
-        session.folder.chmod(0o711)
-        shutil.chown(data, user)
-    session.start(programs / "initdb", "-D", data, "-U", "bench", "-A", "trust", user=user).wait()
-    peer.began = time.monotonic()  # making the cluster counts as installing
-    server = session.start(
-        *[programs / "postgres", "-D", data, "-h", HOST, "-p", peer.api.port + 1, "-k", ""],
-        user=user,
-        stop=signal.SIGQUIT,
-    )
-    peer.pids.append(server.pid)
-    wait_for("PostgreSQL", lambda: b"ready" in (data / "postmaster.pid").read_bytes())
-
-
-SERVERS = {"restate": _start_restate, "temporal": _start_temporal, "dbos": _start_postgres}
+SERVERS = {"restate": _start_restate, "temporal": _start_temporal}
 
 
 def start_contestant(session: Session, name: str) -> Daemon | Peer:
-    if name == "convene":
-        return Daemon(session).start()
+    return Daemon(session).start() if name == "convene" else start_peer(session, name)
+
+
+def start_peer(session: Session, name: str, database: str = "") -> Peer:
+    """DBOS gets a PostgreSQL server of its own, unless it is given a database's URL."""
     product, _, variant = name.partition("-")
     home, agent = install(product), start_agent(session)
     peer = Peer(Client(free_ports(4)), agent)
     if product in SERVERS:
         SERVERS[product](session, home, peer)
+    if product == "dbos" and not database:
+        postgres = Postgres(session)
+        database, peer.began = postgres.url, postgres.began
+        peer.pids.append(postgres.pid)
     settings = {"PORT": str(peer.api.port), "AGENT_PORT": str(agent.port), "VARIANT": variant}
     flags = ["--max-semi-space-size=64"] if product == "langgraph" else []  # faster, for more memory
-    environment = ENVIRONMENT | settings | {"RESTATE_LOGGING": "WARN"}
+    environment = ENVIRONMENT | settings | {"RESTATE_LOGGING": "WARN", "DATABASE_URL": database}
     peer.pids.append(session.start("node", *flags, home / f"{product}.js", env=environment).pid)
     return peer

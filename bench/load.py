@@ -74,7 +74,7 @@ class Figures:
 
 def _wrk(session: Session, server: Server, workload: Workload, seconds: float, max_runs: int) -> Any:
     """Returns what load.lua counted, and the server's peak memory."""
-    body = session.folder / f"body-{workload.content_bytes}.json"
+    body = session.folder / f"body-{server.api.port}-{workload.content_bytes}.json"
     body.write_text(json.dumps(workload.body()))
     limit = int(seconds) + DRAIN_LIMIT_S
     wrk = session.start(
@@ -111,16 +111,18 @@ def drive(
     seconds: float,
     max_runs: int = 10**9,
     beside: Sequence[Workload] = (),
+    fellows: Sequence[Server] = (),
 ) -> Figures:
     """Starts runs for that long, waits for the last, and checks every reply and the count of agent calls.
 
-    The workloads `beside` go on at the same time. They show only in the CPU and memory figures.
+    The workloads `beside` go on at the same time. They show only in the CPU and memory figures. The
+    `fellows` are more nodes with the same agent: each gets the workload and counts as part of the server.
     """
 
     def counters() -> tuple[float, ...]:
         return (
             server.agent.calls(),
-            cpu_s(server.pids),
+            cpu_s(pid for node in (server, *fellows) for pid in node.pids),
             cpu_s([os.getpid()]),
             machine_cpu_s(),
             time.monotonic(),
@@ -130,7 +132,11 @@ def drive(
     loads = [workload, *beside]
     with ThreadPoolExecutor() as pool:
         others = [pool.submit(_wrk, session, server, load, seconds, max_runs) for load in beside]
+        shares = [pool.submit(_wrk, session, node, workload, seconds, max_runs) for node in fellows]
         seen = _wrk(session, server, workload, seconds, max_runs)
+    for share in (future.result() for future in shares):
+        seen |= {key: seen[key] + share[key] for key in ("right", "memory")}
+        seen |= {key: max(seen[key], share[key]) for key in ("elapsed", "p50", "p99")}
     calls, cpu, own_cpu, all_cpu, wall = (
         late - early for early, late in zip(before, counters(), strict=True)
     )

@@ -1,5 +1,6 @@
 """What the example agents share: a server for convene's native protocol, and a client for channels."""
 
+import contextlib
 import itertools
 import json
 import urllib.request
@@ -36,6 +37,10 @@ def server(agents: dict[str, Agent], port: int) -> ThreadingHTTPServer:
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
+
+        def handle(self) -> None:
+            with contextlib.suppress(ConnectionError):  # the daemon has closed the call
+                super().handle()
 
         def log_message(self, format: str, *args: object) -> None:
             pass

@@ -84,19 +84,12 @@ def free_port(wanted: int) -> int:
 
 
 @contextlib.contextmanager
-def running(folder: Path, port: int) -> Iterator[Daemon]:
-    """Runs the agents and the daemon, which keeps its files in the folder."""
-    agents = agent.server(serve.AGENTS, 0)
-    threading.Thread(target=agents.serve_forever, daemon=True).start()
-    config, log = folder / "convene.yaml", folder / "convene.log"
-    config.write_text(
-        (TOP / "examples/convene.yaml").read_text().replace(f":{serve.PORT}", f":{agents.server_port}")
-    )
+def serving(daemon: Daemon, config: Path, *flags: str) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs the daemon, whose log goes beside its config."""
     command = [os.environ.get("CONVENE", str(TOP / "build/convene")), "serve", "--config", str(config)]
-    command += ["--listen", f"127.0.0.1:{port}", "--database", str(folder / "convene.db")]
-    command += ["--patterns", str(TOP / "patterns")]
-    daemon = Daemon(f"http://127.0.0.1:{port}", folder / "convene.token")
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+    command += ["--listen", daemon.url.removeprefix("http://"), *flags]
+    log = config.with_name("convene.log")
+    with log.open("a") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
             while process.poll() is None:
                 with contextlib.suppress(OSError), agent.OPENER.open(f"{daemon.url}/readyz"):
@@ -104,9 +97,25 @@ def running(folder: Path, port: int) -> Iterator[Daemon]:
                 time.sleep(0.01)
             else:
                 sys.exit(f"The daemon did not start:\n{log.read_text()}")
-            yield daemon
+            yield process
         finally:
             process.terminate()
+
+
+@contextlib.contextmanager
+def running(folder: Path, port: int) -> Iterator[Daemon]:
+    """Runs the agents and the daemon, which keeps its files in the folder."""
+    agents = agent.server(serve.AGENTS, 0)
+    threading.Thread(target=agents.serve_forever, daemon=True).start()
+    config = folder / "convene.yaml"
+    config.write_text(
+        (TOP / "examples/convene.yaml").read_text().replace(f":{serve.PORT}", f":{agents.server_port}")
+    )
+    daemon = Daemon(f"http://127.0.0.1:{port}", folder / "convene.token")
+    with serving(
+        daemon, config, "--database", str(folder / "convene.db"), "--patterns", str(TOP / "patterns")
+    ):
+        yield daemon
 
 
 def moderate(daemon: Daemon, texts: tuple[str, ...]) -> None:
@@ -153,7 +162,9 @@ def stay(daemon: Daemon) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
-    parser.add_argument("words", nargs="*", metavar="TEXT", help="a text to moderate, or: dual-agent [TOPIC]")
+    parser.add_argument(
+        "words", nargs="*", metavar="TEXT", help="a text to moderate, or: dual-agent [TOPIC], cluster"
+    )
     parser.add_argument("--port", type=int, default=7420, help="default: %(default)s, if it is free")
     parser.add_argument(
         "--stay",

@@ -1,6 +1,6 @@
 // DBOS: one step per agent call, checkpointed in a local PostgreSQL.
 import { DBOS } from "@dbos-inc/dbos-sdk";
-import { type Answer, CHAIN, SLOW_VOTERS, VOTERS, callAgent, majority, port, serve } from "./common.js";
+import { type Answer, CHAIN, SLOW_VOTERS, VOTERS, callAgent, majority, serve } from "./common.js";
 
 const step = (path: string, input: unknown, previous?: Answer) =>
   DBOS.runStep(() => callAgent(path, input, previous), { name: path });
@@ -22,7 +22,7 @@ const workflows = {
 
 DBOS.setConfig({
   name: "bench",
-  systemDatabaseUrl: `postgresql://bench@127.0.0.1:${port + 1}/postgres?sslmode=disable`,
+  systemDatabaseUrl: `${process.env["DATABASE_URL"]}?sslmode=disable`,
   enableOTLP: false,
   logLevel: "warn",
 });

@@ -245,14 +245,15 @@ static bool start_server(struct daemon *daemon, struct error *err)
     return (daemon->server = server_start(&options, err));
 }
 
-// Two live processes can't have the same address on one host since one boot.
+// Two live processes can't have the same address on one host.
 static char *name_node(const struct daemon *daemon)
 {
     char host[HOST_NAME_MAX + 1] = "";
-    sd_id128_t boot = {0};
+    sd_id128_t machine = {0};
     gethostname(host, sizeof host - 1);
-    sd_id128_get_boot(&boot);
-    return text_format("%s on %s, boot " SD_ID128_FORMAT_STR, daemon->url, host, SD_ID128_FORMAT_VAL(boot));
+    sd_id128_get_machine(&machine);
+    return text_format("%s on %s, machine " SD_ID128_FORMAT_STR, daemon->url, host,
+                       SD_ID128_FORMAT_VAL(machine));
 }
 
 static bool start_parts(struct daemon *daemon, struct error *err)

@@ -1,5 +1,5 @@
-"""Three nodes on PostgreSQL, under load, while something fails. The clients' and the agents' own records are the
-judge. These run only beside scripts/with-postgres.
+"""Three nodes on PostgreSQL, under load, while something fails. The clients' and the agents' own records
+are the judge. These run only beside scripts/with-postgres.
 """
 
 import collections
@@ -92,7 +92,9 @@ class Load:
             number = next(self.numbers)
             with contextlib.suppress(OSError, http.client.HTTPException):
                 api = self.nodes[number % len(self.nodes)].api
-                reply = api.post("/v1/patterns/chain/runs", {"input": number, "webhook": "audit"}, keyed(number))
+                reply = api.post(
+                    "/v1/patterns/chain/runs", {"input": number, "webhook": "audit"}, keyed(number)
+                )
                 if reply.status == 202:
                     self.acknowledged[reply.json["id"]] = number
                 elif reply.status == 503 and "Retry-After" in reply.headers:
@@ -112,7 +114,9 @@ class Load:
 
 class Faults(Nodes):
     def start_load(self, **options):
-        self.script(*[when(lambda task: time.monotonic() > task.arrived + 0.1, echoes)] * 5, hook=replies(204))
+        self.script(
+            *[when(lambda task: time.monotonic() > task.arrived + 0.1, echoes)] * 5, hook=replies(204)
+        )
         self.load = Load(self.start_nodes(**options))
         self.addCleanup(self.load.stop)
         self.recorded = []
@@ -156,12 +160,18 @@ class Faults(Nodes):
             events = self.events(run)
             self.assert_gapless(events)
             kinds = collections.Counter(event["type"] for event in events)
-            self.assertEqual([kinds["call.completed"], sum(kinds[f"run.{end}"] for end in FINISHED)], [CALLS, 1])
+            self.assertEqual(
+                [kinds["call.completed"], sum(kinds[f"run.{end}"] for end in FINISHED)], [CALLS, 1]
+            )
 
         def announcements():
-            return {(task["data"]["id"], task.headers["webhook-id"], task.body) for task in self.tasks("hook")}
+            return {
+                (task["data"]["id"], task.headers["webhook-id"], task.body) for task in self.tasks("hook")
+            }
 
-        eventually(lambda: self.load.acknowledged.keys() <= {told[0] for told in announcements()}, "every webhook")
+        eventually(
+            lambda: self.load.acknowledged.keys() <= {told[0] for told in announcements()}, "every webhook"
+        )
         told = announcements()
         self.assertEqual(len(told), len({run for run, *_ in told}), "a run was announced in two ways")
         for answered, position in self.recorded:
@@ -170,16 +180,20 @@ class Faults(Nodes):
         return self.assert_calls_in_order()
 
     def assert_calls_in_order(self):
-        """A step is asked only once the one before is on record, so no call may follow one of a later step."""
+        """A step is asked once the one before is on record, so no call may follow one of a later step."""
         steps, runs, sent = {}, collections.defaultdict(set), []
         for task in self.tasks():
             if task.mock != "hook":
                 step = max("abcde".index(task.mock), 2)
-                self.assertGreaterEqual(step, steps.get(task["runId"], 0), f"{task['taskId']} came again too late")
+                self.assertGreaterEqual(
+                    step, steps.get(task["runId"], 0), f"{task['taskId']} came again too late"
+                )
                 steps[task["runId"]] = step
                 runs[task["input"]].add(task["runId"])
                 sent.append(task["taskId"])
-        self.assertEqual([number for number, ids in runs.items() if len(ids) > 1], [], "one request, two runs")
+        self.assertEqual(
+            [number for number, ids in runs.items() if len(ids) > 1], [], "one request, two runs"
+        )
         per_run = collections.Counter(task_id[: len(next(iter(steps)))] for task_id in set(sent))
         self.assertEqual({per_run[run] for run in self.load.acknowledged}, {CALLS}, "a call got a new taskId")
         return len(sent) - len(set(sent))
@@ -267,7 +281,9 @@ class Restarted(Faults):
             for node in self.nodes:
                 eventually(lambda node=node: node.api.get("/readyz").status == 503, "the node to notice")
                 self.assert_problem(node.api.get("/v1/runs"), 503, "UNAVAILABLE")
-                self.assert_problem(self.submit({"input": "refused"}, "chain", client=node.api), 503, "UNAVAILABLE")
+                self.assert_problem(
+                    self.submit({"input": "refused"}, "chain", client=node.api), 503, "UNAVAILABLE"
+                )
             time.sleep(outage)
             self.start_server()
             for node in self.nodes:
@@ -323,7 +339,9 @@ class Sharing(Nodes):
     @given("agents: {capabilities: [a]}")
     def test_one_key_sent_to_all_nodes_at_once_starts_one_run(self):
         def submit(node, key):
-            ids[key].add(self.submit({"input": key}, client=node.api, headers=keyed(key), wait="20s").expect(200)["id"])
+            ids[key].add(
+                self.submit({"input": key}, client=node.api, headers=keyed(key), wait="20s").expect(200)["id"]
+            )
 
         nodes, ids = self.start_nodes(), collections.defaultdict(set)
         with ThreadPoolExecutor(12) as pool:
@@ -339,7 +357,9 @@ class Sharing(Nodes):
         self.submit({"input": 1, "webhook": "audit"}, client=node.api).expect(202)
         self.await_task("hook")
         node.kill()
-        eventually(lambda: sql(self.database, "SELECT count(*) FROM convene.records WHERE kind = 6") == "0", "it")
+        eventually(
+            lambda: sql(self.database, "SELECT count(*) FROM convene.records WHERE kind = 6") == "0", "it"
+        )
         self.assertEqual(self.asked(), {"a": 1, "hook": 2})
 
 

@@ -37,7 +37,10 @@ class Relay:
 
     def _serve(self, client, turn):
         with contextlib.suppress(OSError), client, self._connect(turn) as server:
-            other, poller = {client.fileno(): (client, server), server.fileno(): (server, client)}, select.poll()
+            other, poller = (
+                {client.fileno(): (client, server), server.fileno(): (server, client)},
+                select.poll(),
+            )
             for end in client, server:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 poller.register(end, select.POLLIN)
