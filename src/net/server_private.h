@@ -55,7 +55,7 @@ struct connection {
     // The current request
     struct server_request request;
     enum request_phase phase;
-    bool suspended, interrupted;
+    bool suspended, interrupted, hurried;
     struct MHD_Response *response; // made, and not yet queued
     unsigned status;
     struct buffer stream;

@@ -3,7 +3,8 @@
 
 enum {
     SLOWEST_BYTES_PER_SECOND = 16 << 10,
-    IDLE_TIMEOUTS = 4, // a connection may stay idle for so many times the client timeout
+    IDLE_TIMEOUTS = 4,    // a connection may stay idle for so many times the client timeout
+    HURRY_SECONDS = 3600, // any that is not 0, and is never reached
     STREAM_BLOCK = 1024,
     LARGEST_RESERVATION = 1 << 20, // on the strength of Content-Length alone
     // All bodies together may take this much, or that many times the largest. Small ones are always taken.
@@ -157,11 +158,19 @@ void server_reply(struct server_request *request, const struct server_reply *rep
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     connection->response = response;
     connection->status = reply->status;
+    // libmicrohttpd reads from a resumed connection before it asks for the reply, which wastes a system call
+    // and drops a client that has closed its sending half. One with a timeout of its own is asked first.
+    connection->hurried = connection->suspended;
+    if (connection->hurried)
+        MHD_set_connection_option(connection->handle, MHD_CONNECTION_OPTION_TIMEOUT, HURRY_SECONDS);
     start_sending(connection, size);
 }
 
 static enum MHD_Result queue_reply(struct connection *connection)
 {
+    if (connection->hurried)
+        MHD_set_connection_option(connection->handle, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    connection->hurried = false;
     enum MHD_Result queued = MHD_queue_response(connection->handle, connection->status, connection->response);
     MHD_destroy_response(STEAL(connection->response));
     return queued;

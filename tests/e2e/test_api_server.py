@@ -185,6 +185,14 @@ class Overload(ServerCase):
         connection = self.connect(self.daemon, self.submission() * 4 + self.submission(Connection="close"))
         self.assertEqual(b"".join(iter(lambda: connection.recv(65536), b"")).count(b"HTTP/1.1 200 OK"), 5)
 
+    def test_a_client_that_closes_its_sending_half_gets_its_reply(self):
+        connections = [self.connect(self.daemon) for _ in range(5)]
+        for connection in connections:
+            connection.sendall(head("GET", "/v1/runs"))
+            connection.shutdown(socket.SHUT_WR)
+        for connection in connections:
+            read_reply(connection).expect(200)
+
 
 class SlowClients(ServerCase):
     @classmethod
