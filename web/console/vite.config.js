@@ -8,6 +8,8 @@ export default {
   // The content security policy allows no data: URLs.
   build: {
     assetsInlineLimit: 0,
+    // For older browsers light-dark() would be rewritten to follow only the system's theme.
+    cssTarget: ['chrome123', 'firefox120', 'safari17.5'],
     chunkSizeWarningLimit: 1000,
     license: { fileName: 'licenses.txt' },
     reportCompressedSize: false,

@@ -13,7 +13,7 @@ let browser, scene;
 try {
   scene = await setScene(new Client({ url: daemon.url, token: TOKEN }), 1);
   browser = await launch();
-  const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, locale: 'en-GB' });
+  const page = await browser.newPage({ viewport: { width: 1360, height: 1010 }, locale: 'en-GB' });
   await page.goto(`${daemon.url}/#token=${TOKEN}`);
   for (const [name, view] of Object.entries(viewsOf(scene.runs))) {
     if (wanted.length && !wanted.includes(name)) continue;

@@ -1,7 +1,7 @@
 // The frame around every page: navigation, sign-in and the state of the connection.
 import { QueryClientProvider, useQueryClient } from '@tanstack/react-query';
 import { Activity, Bot, Inbox, LogOut, Moon, SearchX, Sun, WifiOff, Workflow } from 'lucide-react';
-import { lazy, Suspense, useEffect, useState } from 'react';
+import { lazy, Suspense, useEffect, useState, useSyncExternalStore } from 'react';
 import { Agents } from './pages/Agents';
 import { Escalations } from './pages/Escalations';
 import { Patterns } from './pages/Patterns';
@@ -33,15 +33,23 @@ function Page() {
   if (page === 'runs' || !page) return <RunList />;
   if (page === 'escalations') return <Escalations />;
   if (page === 'agents') return <Agents />;
-  if (page === 'patterns' && id) return <BuilderPage key={`${id}@${version}`} name={id} version={version} />;
+  if (page === 'patterns' && id) return <BuilderPage key={`${id}?${query.toString()}`} name={id} version={version} />;
   if (page === 'patterns') return <Patterns />;
   if (page === 'drafts' && id) return <BuilderPage key={id} draft={id} />;
   return <Empty icon={SearchX} title="There is no such page" />;
 }
 
+const systemDark = matchMedia('(prefers-color-scheme: dark)');
+
+function onSystemTheme(notify: () => void) {
+  systemDark.addEventListener('change', notify);
+  return () => systemDark.removeEventListener('change', notify);
+}
+
 function ThemeSwitch() {
   const [chosen, choose] = useState(localStorage.getItem('convene.theme'));
-  const isDark = chosen ? chosen === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
+  const isSystemDark = useSyncExternalStore(onSystemTheme, () => systemDark.matches);
+  const isDark = chosen ? chosen === 'dark' : isSystemDark;
   useEffect(() => {
     if (!chosen) return;
     document.documentElement.style.colorScheme = chosen;

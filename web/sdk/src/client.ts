@@ -181,9 +181,11 @@ export class Client {
   }
 
   /** Stores a built pattern, or the text of one. `created` is false if the daemon had it already. */
-  async registerPattern(pattern: Pattern | string): Promise<{ created: boolean }> {
-    const { status } = await this.#transport.json('POST', '/v1/patterns', { text: documentOf(pattern) });
-    return { created: status === 201 };
+  async registerPattern(pattern: Pattern | string): Promise<{ name: string; version: string; created: boolean }> {
+    const { status, value } = await this.#transport.json<PatternSummary>('POST', '/v1/patterns', {
+      text: documentOf(pattern),
+    });
+    return { name: value.name, version: value.version, created: status === 201 };
   }
 
   /** Gives every problem that the daemon finds in a pattern, and stores nothing. */

@@ -32,7 +32,7 @@ async function tryIt(page, field, text) {
 
 async function publish(page, name) {
   await button(page, 'Publish').click();
-  await page.getByText(`Published ${name}.`).waitFor();
+  await page.getByText(`Published ${name} 1.0.0.`).waitFor();
 }
 
 test('content moderation is built from an empty canvas, tried and published', async () => {
@@ -188,8 +188,13 @@ test('a step is dragged to a new place; the draft survives a reload and is publi
   expect(await savedFile(page)).toBe(moved);
   await button(page, 'Publish').click();
   await button(page, 'Publish as 1.0.1').click();
-  await page.getByText('Published naps.').waitFor();
+  await page.getByText('Published naps 1.0.1.').waitFor();
   expect((await world.client.getPattern('naps')).text).toBe(moved.replace('1.0.0', '1.0.1'));
+
+  // The draft is gone, and a new one belongs to the new version.
+  await button(region(page, 'Palette'), 'Sleep').click();
+  await page.getByRole('main').getByRole('link', { name: 'Patterns' }).click();
+  await textOf(region(page, 'Drafts in this browser').getByRole('listitem')).toBe('naps changes to 1.0.1');
 });
 
 test('the keyboard alone adds, sets, moves and deletes a step', async () => {

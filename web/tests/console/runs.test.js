@@ -33,7 +33,9 @@ test('each empty list says what to do', async () => {
     await page.getByRole('link', { name, exact: true }).click();
     await page.getByRole('heading', { name: title }).waitFor();
   }
-  await go(page, 'runs/run_none');
+  await go(page, 'runs');
+  await page.getByRole('searchbox', { name: 'Go to a run' }).fill('run_none');
+  await page.keyboard.press('Enter');
   await page.getByRole('heading', { name: 'There is no such run' }).waitFor();
 });
 
@@ -57,7 +59,7 @@ test("a run's page follows it live: timeline, answers, vote and conversation", a
   const [rows, details] = [page.getByRole('treeitem'), region(page, 'Details')];
   await textOf(rows).toMatch(/^ballot .* ann .* bob .* cat /);
   await textOf(details.getByRole('list', { name: 'Answers' })).toMatch(
-    /ann .* yes It is plain. 90% bob .* no 40% cat Running/,
+    /ann .* 90% yes It is plain. bob .* 40% no cat Running/,
   );
 
   late.resolve({ result: 'Yes.', confidence: 0.8, usage: { cost: 0.25 } });
@@ -66,6 +68,7 @@ test("a run's page follows it live: timeline, answers, vote and conversation", a
     .locator('.vote .track > span')
     .evaluateAll((bars) => bars.map(({ style }) => Math.round(parseFloat(style.width))));
   expect(widths).toEqual([67, 33]);
+  await textOf(page.getByRole('listitem').filter({ has: page.getByLabel('Winner') })).toMatch(/^yes /);
   await textOf(region(page, 'Conversation')).toContain('Any objection?');
   await statusOf(page).toBe('Running');
 
@@ -128,11 +131,41 @@ test('an escalation is resolved from the inbox, and markup in it shows as text',
   await shows('right');
   await go(page, 'patterns');
   await shows('about');
+  await page.getByRole('searchbox').fill('ABOUT');
+  await textOf(page.getByRole('rowheader')).toBe(`split ${markup('about')}`);
   // The daemon refuses such a name, but a file can still hold it.
   const buffer = Buffer.from(JSON.stringify({ name: markup('name'), version: '1.0.0' }));
   await page.locator('[type=file]').setInputFiles({ name: 'a.json', mimeType: 'text/plain', buffer });
   await textOf(nodeOf(page, '')).toContain(markup('name'));
   await shows('name');
+});
+
+test('after rejected attempts, the inbox asks only for the disputed field', async () => {
+const invoice = (total) => () => ({ result: { supplier: 'Acme', total } });
+await serve('read', { first: invoice(10), second: invoice(70) });
+const id = await start('invoice', {
+agents: { capabilities: ['read'], min: 2 },
+aggregation: { strategy: 'consensus', combine: 'fields' },
+validation: { onFailure: 'retry', maxRetries: 1, fallback: { type: 'escalate' } },
+});
+const page = await world.open(`runs/${id}`);
+await textOf(region(page, 'Details')).toMatch(/Attempt 1 was rejected.* Share of 2 answers.* second attempt 2/);
+await go(page, 'escalations');
+await textOf(region(page, 'Agreed so far')).toContain('supplier Acme');
+await page.getByRole('textbox', { name: 'total' }).fill('17');
+await button(page, 'Resolve').click();
+expect((await world.client.waitForRun(id)).output.result).toEqual({ supplier: 'Acme', total: 17 });
+});
+
+test('the list loads older runs as it scrolls, and draws only those in view', async () => {
+await start('many', { steps: [{ set: { number: '$input' } }], output: '$number' }, 'the oldest');
+await Promise.all(Array.from({ length: 150 }, (_, number) => world.client.startRun('many', number)));
+const page = await world.open('runs?pattern=many');
+await expect.poll(async () => {
+await page.getByRole('table').evaluate((table) => (table.scrollTop = table.scrollHeight));
+return page.getByRole('row').last().innerText();
+}).toContain('the oldest');
+expect(await page.getByRole('row').count()).toBeLessThan(50);
 });
 
 test('a lost connection is announced, and the page catches up when the daemon is back', async () => {

@@ -34,9 +34,9 @@ describe('the builder', () => {
       .consensus({ threshold: 0.8 })
       .output({ result: '$consensus.result' });
     const first = triage.build();
-    expect(await client.registerPattern(first)).toEqual({ created: true });
+    expect(await client.registerPattern(first)).toEqual({ name: 'triage', version: '1.0.0', created: true });
     await client.registerPattern(triage.version('2.0.0').output({ two: '$result' }).build());
-    expect(await client.registerPattern(first)).toEqual({ created: false });
+    expect(await client.registerPattern(first)).toMatchObject({ created: false });
     expect(await client.executePattern('triage', { query: 'q' }, { version: '1.x' })).toEqual({ result: 'urgent' });
     expect(await client.executePattern('triage', { query: 'q' })).toEqual({ two: 'urgent' });
   });

@@ -5,13 +5,14 @@ import '@xyflow/react/base.css';
 import type { Problem } from 'convene';
 import { Check, CircleAlert, Trash2, X } from 'lucide-react';
 import { useEffect, useEffectEvent, useMemo, useRef, useState } from 'react';
+import { link, useRoute } from '../route';
 import { hasCode, useClient } from '../session';
 import '../styles/builder.css';
 import { plural } from '../ui/format';
 import { IconButton, Notice, Pending } from '../ui/parts';
 import { Canvas } from './Canvas';
 import { useCheck } from './check';
-import { editable, storedDraft, useDraft, type Action } from './draft';
+import { dropDraft, editable, EMPTY, storedDraft, useDraft, type Action } from './draft';
 import { blockAt } from './graph';
 import { Header, Inspector } from './Inspector';
 import { Palette } from './Palette';
@@ -22,7 +23,6 @@ import { Trial } from './Trial';
 import { useWorkbench, type Workbench } from './workbench';
 import { YamlPane, type YamlHandle } from './YamlPane';
 
-const EMPTY = 'name: new-pattern\nversion: 1.0.0\n';
 const MESSAGE_MS = 8000;
 
 /** Undo and redo work everywhere but in a form's boxes, which have their own. */
@@ -47,7 +47,9 @@ function useUndoKeys(dispatch: (action: Action) => void) {
 
 /** A message goes away after a while, or with the text that it was about. */
 function useMessage(text: string) {
-  const [message, say] = useState<Message>();
+  const { segments, query } = useRoute();
+  const published: Message = { tone: 'completed', content: `Published ${segments[1]} ${query.get('version')}.` };
+  const [message, say] = useState(query.has('published') ? published : undefined);
   useEffect(() => say((said) => (said?.tone === 'completed' ? said : undefined)), [text]);
   useEffect(() => {
     if (typeof message?.content !== 'string') return;
@@ -122,8 +124,7 @@ function Builder({
   isOwn: boolean;
   schema: Rule;
 }) {
-  const [isPublished, setPublished] = useState(false);
-  const state = useDraft(draftKey, original, isOwn && !isPublished && original !== EMPTY);
+  const state = useDraft(draftKey, original, isOwn && original !== EMPTY);
   const { draft, dispatch } = state;
   const [message, say] = useMessage(draft.text);
   const bench = useWorkbench(draft, dispatch, (content) => say({ tone: 'waiting', content }));
@@ -152,10 +153,9 @@ function Builder({
     bench.select(bench.isBroken ? undefined : blockAt(bench.blocks, problem.path)?.id);
     yaml.current?.goTo(problem);
   };
-  const onPublished = (name: string) => {
-    setPublished(true);
-    // The address follows, so that a reload opens what was published; the page and its undo history stay.
-    history.replaceState(null, '', `#/patterns/${encodeURIComponent(name)}`);
+  const onPublished = ({ name, version }: { name: string; version: string }) => {
+    dropDraft(draftKey);
+    location.replace(link(['patterns', name], { version, published: 'now' }));
   };
 
   return (
@@ -188,7 +188,7 @@ function Builder({
           to={place?.end}
           onType={(text) => dispatch({ type: 'type', text: editable(text), at: Date.now() })}
         />
-        <Verdict check={check} onPick={onPick} />
+        {!check.isBlank && <Verdict check={check} onPick={onPick} />}
       </Side>
     </div>
   );

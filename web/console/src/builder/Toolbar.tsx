@@ -21,7 +21,7 @@ interface Props {
   bench: Workbench;
   say: (message: Message | undefined) => void;
   onTry: () => void;
-  onPublished: (name: string) => void;
+  onPublished: (stored: { name: string; version: string }) => void;
 }
 
 function download(name: string, file: string) {
@@ -54,19 +54,18 @@ export function Toolbar({
 
   const publish = useMutation({
     mutationFn: (file: string) => client.registerPattern(file),
-    onSuccess({ created }, file) {
+    onSuccess({ created, ...stored }) {
       void cache.invalidateQueries({ queryKey: ['patterns'] });
       if (!created && isChanged({ ...draft, loose: [] }))
         return offerVersion('The daemon has this version already, and keeps its comments and layout as they were.');
-      dispatch({ type: 'saved', file });
-      onPublished(name);
-      say({ tone: 'completed', content: created ? `Published ${name}.` : 'This version is published already.' });
+      if (created) onPublished(stored);
+      else say({ tone: 'completed', content: 'This version is published already.' });
     },
     onError(error) {
       if (hasCode(error, 'CONFLICT')) return offerVersion("This version exists, and a version can't be changed.");
       say({
         tone: 'failed',
-        content: hasCode(error, 'INVALID_PATTERN') ? 'Not published: mend the problems first.' : error.message,
+        content: `Not published: ${error.message}`,
       });
     },
   });

@@ -51,7 +51,8 @@ async function startTrial(client: Client, source: Source, input: unknown): Promi
   const name = asText(valueAt(source.value, ['name']));
   const version = `0.0.0-trial.${Date.now().toString(36)}`;
   const problems = await client.checkPattern(source.text);
-  if (problems.length) throw new Error(`The pattern has ${plural(problems.length, 'problem')} to mend first.`);
+  if (problems.length)
+    throw new Error(`The pattern has ${plural(problems.length, 'problem')} to mend first: ${problems[0]?.message}`);
   await client.registerPattern(set(source, ['version'], version).text);
   try {
     return await client.startRun(name, input, { version, metadata: { trial: true } });

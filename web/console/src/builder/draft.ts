@@ -32,8 +32,9 @@ interface History {
 export type Action =
   | { type: 'undo' | 'redo' | 'discard' }
   | { type: 'change'; change: Partial<Snapshot> }
-  | { type: 'type'; text: string; at: number }
-  | { type: 'saved'; file: string };
+  | { type: 'type'; text: string; at: number };
+
+export const EMPTY = 'name: new-pattern\nversion: 1.0.0\n';
 
 const PREFIX = 'convene.draft.';
 const TYPING_PAUSE_MS = 800;
@@ -81,8 +82,7 @@ function reduce(history: History, action: Action): History {
       return record(history, { text: action.text }, action.at);
     case 'discard':
       return record(history, { text: editable(history.original), loose: [] });
-    case 'saved':
-      return { ...history, original: action.file };
+
     case 'undo':
       return past.length
         ? { ...history, past: past.slice(0, -1), now: past.at(-1) ?? now, future: [now, ...future], typedAt: 0 }

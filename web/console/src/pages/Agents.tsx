@@ -12,7 +12,7 @@ function Accuracy({ records }: { records: Agent['accuracy'] }) {
   return (
     <details>
       <summary>
-        <Meter value={records.reduce((sum, record) => sum + record.right, 0) / judged} />{' '}
+        <Meter title="Accuracy" value={records.reduce((sum, record) => sum + record.right, 0) / judged} />{' '}
         <span className="muted">of {count(judged)}</span>
       </summary>
       {records.map(({ pattern, step, right, judged }) => (

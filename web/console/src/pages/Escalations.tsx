@@ -134,10 +134,10 @@ function Case({ escalation, onResolved }: { escalation: Escalation; onResolved: 
   const { runId, reason, input, results, proposed, disputed } = escalation;
   return (
     <div className="stack">
-      <Notice tone="waiting">
-        {reason} <a href={link(['runs', runId])}>Open the run</a>
+      <Notice tone="waiting" title="Why it is here:">
+        {reason}
       </Notice>
-      <Card title="Input">
+      <Card title="Input" aside={<a href={link(['runs', runId])}>Open the run</a>}>
         <div className="body">
           <Fields value={input} />
         </div>

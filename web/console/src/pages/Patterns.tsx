@@ -5,7 +5,7 @@ import { draftKeys, dropDraft, editable, storedDraft, storeDraft } from '../buil
 import { usePatterns } from '../queries';
 import { go, link, useTitle } from '../route';
 import { moment } from '../ui/format';
-import { Card, Empty, ErrorNotice, IconButton, Notice, Pending } from '../ui/parts';
+import { Card, Empty, ErrorNotice, IconButton, Notice, Paged, Pending } from '../ui/parts';
 
 /** A draft of a stored pattern has the key `name@version`; any other, the time when it was begun. */
 const newDraftKey = () => String(Date.now());
@@ -56,9 +56,12 @@ function Drafts() {
   );
 }
 
-function Stored() {
+function Stored({ search }: { search: string }) {
   const { data, error } = usePatterns();
   if (!data) return <Pending error={error} />;
+  const found = data.patterns.filter(({ name, description }) =>
+    `${name} ${description ?? ''}`.toLowerCase().includes(search),
+  );
   return (
     <>
       {data.errors.map(({ file, line, column, message }, index) => (
@@ -70,41 +73,47 @@ function Stored() {
         <Empty icon={Workflow} title="No patterns yet">
           <p>Build one here, or put a YAML file in the daemon's patterns folder.</p>
         </Empty>
+      ) : !found.length ? (
+        <Empty icon={Workflow} title="No patterns match" />
       ) : (
         <div className="card">
-          <table>
-            <thead>
-              <tr>
-                <th>Pattern</th>
-                <th>Versions</th>
-                <th>Source</th>
-                <th>Runs</th>
-              </tr>
-            </thead>
-            <tbody>
-              {data.patterns.map(({ name, version, versions, description, source }) => (
-                <tr key={name}>
-                  <th scope="row">
-                    <a href={link(['patterns', name], { version })}>{name}</a>
-                    <p className="muted">{description}</p>
-                  </th>
-                  <td>
-                    {versions.map((one) => (
-                      <a className="tag" key={one} href={link(['patterns', name], { version: one })}>
-                        {one}
-                      </a>
-                    ))}
-                  </td>
-                  <td className="muted">{source === 'file' ? 'File' : 'Published'}</td>
-                  <td className="tight">
-                    <a href={link(['runs'], { pattern: name })} aria-label={`Show runs of ${name}`}>
-                      Show runs
-                    </a>
-                  </td>
-                </tr>
-              ))}
-            </tbody>
-          </table>
+          <Paged items={found} size={200}>
+            {(shown) => (
+              <table>
+                <thead>
+                  <tr>
+                    <th>Pattern</th>
+                    <th>Versions</th>
+                    <th>Source</th>
+                    <th>Runs</th>
+                  </tr>
+                </thead>
+                <tbody>
+                  {shown.map(({ name, version, versions, description, source }) => (
+                    <tr key={name}>
+                      <th scope="row">
+                        <a href={link(['patterns', name], { version })}>{name}</a>
+                        <p className="muted">{description}</p>
+                      </th>
+                      <td>
+                        {versions.map((one) => (
+                          <a className="tag" key={one} href={link(['patterns', name], { version: one })}>
+                            {one}
+                          </a>
+                        ))}
+                      </td>
+                      <td className="muted">{source === 'file' ? 'File' : 'Published'}</td>
+                      <td className="tight">
+                        <a href={link(['runs'], { pattern: name })} aria-label={`Show runs of ${name}`}>
+                          Show runs
+                        </a>
+                      </td>
+                    </tr>
+                  ))}
+                </tbody>
+              </table>
+            )}
+          </Paged>
         </div>
       )}
     </>
@@ -114,12 +123,20 @@ function Stored() {
 export function Patterns() {
   useTitle('Patterns');
   const picker = useRef<HTMLInputElement>(null);
+  const [search, setSearch] = useState('');
   const [error, setError] = useState<Error | null>(null);
   return (
     <div className="page">
       <header>
         <h1>Patterns</h1>
         <div className="actions">
+          <input
+            type="search"
+            aria-label="Search the patterns"
+            placeholder="Search"
+            value={search}
+            onChange={({ target }) => setSearch(target.value)}
+          />
           <input
             ref={picker}
             type="file"
@@ -139,7 +156,7 @@ export function Patterns() {
       </header>
       <ErrorNotice error={error} />
       <Drafts />
-      <Stored />
+      <Stored search={search.trim().toLowerCase()} />
     </div>
   );
 }

@@ -2,7 +2,8 @@
 import type { Failure } from 'convene';
 import { cost, count, duration } from '../ui/format';
 import { Card, FailureNotice, Fields, Meter, Notice, Paged, StatusPill, Value } from '../ui/parts';
-import type { Span } from './record';
+import { isEqual } from '../yaml/path';
+import { loneCall, type Span } from './record';
 import { noteOf, titleOf } from './spans';
 import { Vote } from './Vote';
 
@@ -21,24 +22,22 @@ function Answer({ call }: { call: Span }) {
   const { name, status, result, confidence, reasoning, error } = call;
   return (
     <li>
-      <div>
+      <header>
         <strong>{name}</strong>
-        <p className="muted">{[noteOf({ ...call, status: 'completed' }), billOf(call)].filter(Boolean).join(' · ')}</p>
-      </div>
-      <div>
-        {status === 'completed' && <Fields value={result} />}
-        {typeof error === 'string' && (
-          <div className="problem">
-            <Value value={error} />
-          </div>
-        )}
-        {!!reasoning && (
-          <div className="muted">
-            <Value value={reasoning} />
-          </div>
-        )}
-      </div>
-      {status === 'completed' ? <Meter value={confidence} /> : <StatusPill status={status} />}
+        <span className="muted">{[noteOf(call), billOf(call)].filter(Boolean).join(' · ')}</span>
+        {status === 'completed' ? <Meter value={confidence} /> : <StatusPill status={status} />}
+      </header>
+      {status === 'completed' && <Fields value={result} />}
+      {typeof error === 'string' && (
+        <div className="problem">
+          <Value value={error} />
+        </div>
+      )}
+      {!!reasoning && (
+        <div className="muted">
+          <Value value={reasoning} />
+        </div>
+      )}
     </li>
   );
 }
@@ -67,7 +66,7 @@ export function Details({ runId, span, said }: { runId: string; span: Span; said
   return (
     <Card
       title="Details"
-      subject={[titleOf(span), isStep && noteOf({ ...span, status: 'completed' })].filter(Boolean).join(' · ')}
+      subject={[titleOf(span), isStep && noteOf(span)].filter(Boolean).join(' · ')}
       aside={<StatusPill status={span.status} />}
     >
       <div className="details">
@@ -84,12 +83,14 @@ export function Details({ runId, span, said }: { runId: string; span: Span; said
             )}
           </Paged>
         )}
-        {isStep && span.result !== undefined && (
+        {isStep && span.result !== undefined && !isEqual(span.result, loneCall(span)?.result) && (
           <ul className="answers">
             <li className="outcome">
-              <strong>Result</strong>
+              <header>
+                <strong>Result</strong>
+                {typeof span.confidence === 'number' && <Meter value={span.confidence} />}
+              </header>
               <Fields value={span.result} />
-              {typeof span.confidence === 'number' && <Meter value={span.confidence} />}
             </li>
           </ul>
         )}

@@ -16,7 +16,7 @@ const STATUSES: RunStatus[] = ['running', 'waiting', 'completed', 'failed', 'can
 
 function outcome({ error, output, status }: Run): string {
   if (error) return error.message;
-  if (status !== 'completed') return '';
+  if (status !== 'completed') return status === 'waiting' ? 'Waiting for a decision' : '';
   if (!isFields(output)) return brief(output);
   const fields = Object.entries(output).filter(([name]) => name !== 'confidence');
   return fields
@@ -34,7 +34,7 @@ const Row = memo(function Row({ run, index }: { run: Run; index: number }) {
       <span role="cell">
         <a href={link(['runs', run.id])}>{run.pattern}</a> <span className="muted">{run.version}</span>
       </span>
-      <span role="cell" className={run.error ? 'muted' : ''}>
+      <span role="cell" className={run.status === 'completed' ? '' : 'muted'}>
         {outcome(run)}
       </span>
       <span role="cell">
@@ -160,6 +160,14 @@ export function RunList() {
           {isLive ? 'Live' : 'Paused until you scroll back to the top'}
         </span>
         <div className="actions">
+          <input
+            type="search"
+            aria-label="Go to a run by its id"
+            placeholder="Run id, then Enter"
+            onKeyDown={({ key, currentTarget: { value } }) =>
+              key === 'Enter' && value.trim() && go(link(['runs', value.trim()]))
+            }
+          />
           <select
             aria-label="Pattern"
             value={pattern ?? ''}

@@ -112,7 +112,7 @@ function Notices({ run: { id, error, fallback, escalations = [] } }: { run: Run 
   return (
     <>
       {error && <FailureNotice failure={error} />}
-      {fallback && <FailureNotice failure={fallback} tone="waiting" lead="Fell back after" />}
+      {fallback && !first && <FailureNotice failure={fallback} tone="waiting" lead="Fell back after" />}
       {first && (
         <Notice
           tone="waiting"
@@ -121,6 +121,7 @@ function Notices({ run: { id, error, fallback, escalations = [] } }: { run: Run 
           }
         >
           <a href={link(['escalations', id, first.id])}>Resolve it in the inbox</a>
+          <p>{first.reason}</p>
         </Notice>
       )}
     </>
@@ -128,36 +129,42 @@ function Notices({ run: { id, error, fallback, escalations = [] } }: { run: Run 
 }
 
 function Values({ run, input }: { run: Run; input: unknown }) {
+  const { trial, ...metadata } = run.metadata;
+  const values = {
+    Input: input,
+    Output: run.status === 'completed' ? run.output : undefined,
+    Metadata: trial !== true && Object.keys(metadata).length ? run.metadata : undefined,
+  };
   return (
-    <>
-      {run.status === 'completed' && (
-        <Card title="Output">
-          <div className="body">
-            <Fields value={run.output} />
-          </div>
-        </Card>
-      )}
-      {input !== undefined && (
-        <Card title="Input">
-          <div className="body">
-            <Fields value={input} />
-          </div>
-        </Card>
-      )}
-      {run.warnings.length > 0 && (
-        <Card title="Warnings">
-          <Paged items={run.warnings} size={3}>
-            {(shown) => (
-              <div className="body stack">
-                {shown.map((warning, index) => (
-                  <FailureNotice key={index} failure={warning} tone="waiting" />
-                ))}
+    <div className="values">
+      {Object.entries(values).map(
+        ([title, value]) =>
+          value !== undefined && (
+            <Card key={title} title={title}>
+              <div className="body" tabIndex={0}>
+                <Fields value={value} />
               </div>
-            )}
-          </Paged>
-        </Card>
+            </Card>
+          ),
       )}
-    </>
+    </div>
+  );
+}
+
+function Warnings({ run: { warnings } }: { run: Run }) {
+  if (!warnings.length) return null;
+  return (
+    <Card title="Warnings">
+      <Paged items={warnings} size={3}>
+        {(shown) => (
+          <div className="body stack">
+            {shown.map((warning, index) => (
+              <FailureNotice key={index} failure={warning} tone="waiting" />
+            ))}
+          </div>
+        )}
+      </Paged>
+    </Card>
   );
 }
 
@@ -165,7 +172,7 @@ export function RunPage({ id }: { id: string }) {
   const { data: run, error } = useRun(id);
   const record = useRecord(id);
   const [picked, pick] = useState<Span>();
-  const chosen = picked ?? record.telling;
+  const chosen = picked ?? record.telling ?? record.top.at(-1);
   useTitle(run?.pattern ?? 'Run');
   if (hasCode(error, 'NOT_FOUND'))
     return (
@@ -186,6 +193,7 @@ export function RunPage({ id }: { id: string }) {
       <Header run={run} />
       <Figures run={run} />
       <Notices run={run} />
+      <Values run={run} input={record.input} />
       <div className="run">
         <div className="stack">
           <Card
@@ -200,18 +208,11 @@ export function RunPage({ id }: { id: string }) {
               <Loading />
             )}
           </Card>
-          {chosen && <Details key={chosen.id} runId={id} span={chosen} said={[run.error, run.fallback]} />}
+          <Conversation record={record} />
         </div>
         <div className="stack">
-          <Values run={run} input={record.input} />
-          {Object.keys(run.metadata).some((key) => key !== 'trial') && (
-            <Card title="Metadata">
-              <div className="body">
-                <Fields value={run.metadata} />
-              </div>
-            </Card>
-          )}
-          <Conversation record={record} />
+          {chosen && <Details key={chosen.id} runId={id} span={chosen} said={[run.error, run.fallback]} />}
+          <Warnings run={run} />
         </div>
       </div>
     </div>

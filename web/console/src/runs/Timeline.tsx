@@ -4,7 +4,7 @@ import { ChevronDown, ChevronRight } from 'lucide-react';
 import { useId, useMemo, useRef, useState, type KeyboardEvent } from 'react';
 import { duration } from '../ui/format';
 import { useNow } from './live';
-import { visibleSpans, type RunRecord, type Span } from './record';
+import { loneCall, visibleSpans, type RunRecord, type Span } from './record';
 import { Glyph, noteOf, titleOf } from './spans';
 
 const ROW_HEIGHT = 30;
@@ -25,7 +25,7 @@ const TICK_STEPS = [
 const DAY_MS = 86_400_000;
 
 function Ruler({ length }: { length: number }) {
-  const step = TICK_STEPS.find((one) => length / one <= 5) ?? DAY_MS * Math.ceil(length / 5 / DAY_MS);
+  const step = TICK_STEPS.find((one) => length / one <= 4) ?? DAY_MS * Math.ceil(length / 4 / DAY_MS);
   const ticks = Array.from({ length: Math.ceil((0.93 * length) / step) }, (_, index) => index * step);
   return (
     <div className="span ruler" aria-hidden>
@@ -42,6 +42,18 @@ function Ruler({ length }: { length: number }) {
   );
 }
 
+const isParent = (span: Span) => span.children.length > 0 && !loneCall(span);
+
+function Name({ span }: { span: Span }) {
+  const { status } = span;
+  return (
+    <span>
+      {titleOf(span)} <span className="muted">{[loneCall(span)?.name, noteOf(span)].filter(Boolean).join(' · ')}</span>
+      {status !== 'completed' && status !== 'running' && <span className={`state ${status}`}> {status}</span>}
+    </span>
+  );
+}
+
 function Bar({ span, origin, now }: { span: Span; origin: number; now: number }) {
   const share = (ms: number) => `${(100 * ms) / Math.max(1, now - origin)}%`;
   const took = (span.end ?? now) - span.start;
@@ -50,7 +62,7 @@ function Bar({ span, origin, now }: { span: Span; origin: number; now: number })
       <span className="lane">
         {span.status !== 'skipped' && (
           <span
-            className={`bar ${span.fallback ? 'waiting' : span.status} ${span.children.length ? 'holds' : ''}`}
+            className={`bar ${span.fallback ? 'waiting' : span.status} ${isParent(span) ? 'holds' : span.kind}`}
             style={{ left: share(span.start - origin), width: share(took) }}
           />
         )}
@@ -125,7 +137,7 @@ export function Timeline({
       >
         <div style={{ height: rows.length * ROW_HEIGHT }}>
           {shown.map(({ index, span }) => {
-            const isOpen = span.children.length ? !folded.has(span) : undefined;
+            const isOpen = isParent(span) ? !folded.has(span) : undefined;
             const Twist = isOpen ? ChevronDown : ChevronRight;
             return (
               <div
@@ -144,9 +156,7 @@ export function Timeline({
                     {isOpen !== undefined && <Twist size={14} />}
                   </span>
                   <Glyph span={span} />
-                  <span>
-                    {titleOf(span)} <span className="muted">{noteOf(span)}</span>
-                  </span>
+                  <Name span={span} />
                 </span>
                 <Bar span={span} origin={record.start} now={now} />
               </div>

@@ -38,11 +38,11 @@ function captionOf({ vote, consensus }: Span, answers: number): string {
 }
 
 /** Tells the daemon which answer was right, from which it keeps each voter's accuracy. */
-function useFeedback(runId: string, { name, vote, children }: Span) {
+function useFeedback(runId: string, { name, result, children }: Span) {
   const client = useClient();
   return useMutation({
     mutationFn(answer: string) {
-      const isText = typeof vote?.result === 'string' || children.some(({ result }) => result === answer);
+      const isText = typeof result === 'string' || children.some((call) => call.result === answer);
       return client.sendFeedback(runId, { step: name, result: isText ? answer : parseJson(answer) });
     },
   });
@@ -55,7 +55,7 @@ export function Vote({ runId, stage }: { runId: string; stage: Span }) {
   const tally = stage.vote ?? stage.consensus;
   const isSplit = answers.length > 1 && (stage.status !== 'completed' || stage.fallback);
   if (!shares.length || !(tally || isSplit)) return null;
-  const winner = tally && !stage.fallback && stage.status === 'completed' ? asText(tally.result) : undefined;
+  const winner = tally && !stage.fallback && stage.status === 'completed' ? asText(stage.result) : undefined;
   return (
     <figure className="body vote" aria-label="Vote">
       <figcaption className="muted">{captionOf(stage, answers.length)}</figcaption>

@@ -4,7 +4,6 @@ import type { Status } from '../ui/parts';
 
 /** What the daemon says of a vote or a consensus. */
 export interface Tally {
-  result?: unknown;
   distribution?: Record<string, number>;
   agreement?: number;
   reached?: boolean;
@@ -167,6 +166,7 @@ export class RunRecord {
         Object.assign(this.#open(event, 'escalation', 'Escalation', step), { status: 'waiting' }),
       );
     else this.#close(open && Object.assign(open, { name: `Resolved by ${event.by}` }), 'completed', event);
+    if (step) step.status = isOpened ? 'waiting' : 'running';
     this.#consider(step, 2);
   }
 
@@ -177,11 +177,15 @@ export class RunRecord {
   }
 }
 
+/** The call of a stage that made no other. It is shown on the stage's own row. */
+export const loneCall = ({ children }: Span) =>
+  children.length === 1 && children[0]?.kind === 'call' ? children[0] : undefined;
+
 /** The spans in reading order, without the contents of those that are `folded`. */
 export function visibleSpans(spans: Span[], folded: ReadonlySet<Span>, rows: Span[] = []): Span[] {
   for (const span of spans) {
     rows.push(span);
-    if (!folded.has(span)) visibleSpans(span.children, folded, rows);
+    if (!folded.has(span) && !loneCall(span)) visibleSpans(span.children, folded, rows);
   }
   return rows;
 }

@@ -23,7 +23,7 @@ export function Glyph({ span }: { span: Span }) {
 /** The daemon names a step without an id by its place in the pattern, which says less than its kind. */
 export const titleOf = (span: Span) => (span.name.startsWith('/') ? lookOf(span).label : span.name);
 
-export function noteOf({ channel, index, iteration, attempt = 1, judge, reused, fallback, status }: Span): string {
+export function noteOf({ channel, index, iteration, attempt = 1, judge, reused, fallback }: Span): string {
   return [
     channel,
     index !== undefined && `item ${index + 1}`,
@@ -32,7 +32,6 @@ export function noteOf({ channel, index, iteration, attempt = 1, judge, reused, 
     judge && 'judge',
     reused && 'reused',
     fallback && 'fell back',
-    status !== 'completed' && status !== 'running' && status,
   ]
     .filter(Boolean)
     .join(' · ');

@@ -40,9 +40,9 @@ export function IconButton({
 }
 
 /** A share from 0 to 1, as a bar and a number. */
-export function Meter({ value }: { value: number | null | undefined }) {
+export function Meter({ value, title = 'Confidence' }: { value: number | null | undefined; title?: string }) {
   return (
-    <span className="meter">
+    <span className="meter" title={title}>
       {typeof value === 'number' && (
         <span className="track">
           <span style={{ width: `${100 * value}%` }} />
