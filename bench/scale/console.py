@@ -13,6 +13,7 @@ RUNS = 100_000
 
 def measure(session: Session) -> Iterator[Figure]:
     daemon = Daemon(session)
+    daemon.config["tokens"][0]["scopes"] = ["admin"]  # the builder has the daemon check its pattern
     daemon.add_pattern(
         "wide", "steps: [{forEach: {items: $input, concurrency: 64, steps: [capability: vote]}}]\n"
     )

@@ -141,31 +141,33 @@ test('an escalation is resolved from the inbox, and markup in it shows as text',
 });
 
 test('after rejected attempts, the inbox asks only for the disputed field', async () => {
-const invoice = (total) => () => ({ result: { supplier: 'Acme', total } });
-await serve('read', { first: invoice(10), second: invoice(70) });
-const id = await start('invoice', {
-agents: { capabilities: ['read'], min: 2 },
-aggregation: { strategy: 'consensus', combine: 'fields' },
-validation: { onFailure: 'retry', maxRetries: 1, fallback: { type: 'escalate' } },
-});
-const page = await world.open(`runs/${id}`);
-await textOf(region(page, 'Details')).toMatch(/Attempt 1 was rejected.* Share of 2 answers.* second attempt 2/);
-await go(page, 'escalations');
-await textOf(region(page, 'Agreed so far')).toContain('supplier Acme');
-await page.getByRole('textbox', { name: 'total' }).fill('17');
-await button(page, 'Resolve').click();
-expect((await world.client.waitForRun(id)).output.result).toEqual({ supplier: 'Acme', total: 17 });
+  const invoice = (total) => () => ({ result: { supplier: 'Acme', total } });
+  await serve('read', { first: invoice(10), second: invoice(70) });
+  const id = await start('invoice', {
+    agents: { capabilities: ['read'], min: 2 },
+    aggregation: { strategy: 'consensus', combine: 'fields' },
+    validation: { onFailure: 'retry', maxRetries: 1, fallback: { type: 'escalate' } },
+  });
+  const page = await world.open(`runs/${id}`);
+  await textOf(region(page, 'Details')).toMatch(/Attempt 1 was rejected.* Share of 2 answers.* second attempt 2/);
+  await go(page, 'escalations');
+  await textOf(region(page, 'Agreed so far')).toContain('supplier Acme');
+  await page.getByRole('textbox', { name: 'total' }).fill('17');
+  await button(page, 'Resolve').click();
+  expect((await world.client.waitForRun(id)).output.result).toEqual({ supplier: 'Acme', total: 17 });
 });
 
 test('the list loads older runs as it scrolls, and draws only those in view', async () => {
-await start('many', { steps: [{ set: { number: '$input' } }], output: '$number' }, 'the oldest');
-await Promise.all(Array.from({ length: 150 }, (_, number) => world.client.startRun('many', number)));
-const page = await world.open('runs?pattern=many');
-await expect.poll(async () => {
-await page.getByRole('table').evaluate((table) => (table.scrollTop = table.scrollHeight));
-return page.getByRole('row').last().innerText();
-}).toContain('the oldest');
-expect(await page.getByRole('row').count()).toBeLessThan(50);
+  await start('many', { steps: [{ set: { number: '$input' } }], output: '$number' }, 'the oldest');
+  await Promise.all(Array.from({ length: 150 }, (_, number) => world.client.startRun('many', number)));
+  const page = await world.open('runs?pattern=many');
+  await expect
+    .poll(async () => {
+      await page.getByRole('table').evaluate((table) => (table.scrollTop = table.scrollHeight));
+      return page.getByRole('row').last().innerText();
+    })
+    .toContain('the oldest');
+  expect(await page.getByRole('row').count()).toBeLessThan(50);
 });
 
 test('a lost connection is announced, and the page catches up when the daemon is back', async () => {
