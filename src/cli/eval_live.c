@@ -113,6 +113,11 @@ static bool record_run(struct job *job, const struct convene_run *run)
     if (!full)
         return false;
     record_calls(job, json_object_get(full, "calls"));
+    int64_t failed_calls = 0;
+    size_t index = 0;
+    json_t *call = NULL;
+    json_array_foreach(json_object_get(full, "calls"), index, call)
+        failed_calls += text_equal(reply_text(call, "status"), "failed");
     job->showings[job->shown++] =
         (struct showing){.status = run->status == CONVENE_COMPLETED ? RUN_COMPLETED
                                    : run->status == CONVENE_WAITING ? RUN_WAITING
@@ -121,6 +126,7 @@ static bool record_run(struct job *job, const struct convene_run *run)
                          .output = run->output ? json_incref(json_object_get(full, "output")) : NULL,
                          .confidence = run->confidence,
                          .calls = run->calls,
+                         .failed_calls = failed_calls,
                          .cost = run->cost};
     return true;
 }

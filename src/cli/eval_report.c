@@ -30,14 +30,16 @@ static void print_notes(struct terminal *terminal, const char *label, const json
     const char *code = NULL;
     json_t *count = NULL;
     json_object_foreach(json_object_get(pattern, "failed"), code, count)
-        terminal_say(terminal, STYLE_NOTICE, "%s: %.0f failed (%s)", label, json_number_value(count), code);
+        terminal_say(terminal, STYLE_NOTICE, "%s: %.0f of the runs failed (%s)", label,
+                     json_number_value(count), code);
     double escalated = reply_number(pattern, "escalated");
-    double unrecorded = reply_number(pattern, "unrecordedCalls");
+    double failed = reply_number(pattern, "failedCalls");
     if (escalated > 0)
-        terminal_say(terminal, STYLE_NOTICE, "%s: %.0f escalated", label, escalated);
-    if (unrecorded > 0)
-        terminal_say(terminal, STYLE_NOTICE, "%s: %.0f of the calls had no recorded answer, and failed",
-                     label, unrecorded);
+        terminal_say(terminal, STYLE_NOTICE, "%s: %.0f of the runs escalated", label, escalated);
+    if (failed > 0)
+        terminal_say(terminal, STYLE_NOTICE,
+                     "%s: %.0f of the calls failed, %.0f for want of a recorded answer", label, failed,
+                     reply_number(pattern, "unrecordedCalls"));
 }
 
 static void print_scores(struct terminal *terminal, const json_t *patterns)

@@ -63,17 +63,14 @@ static bool read_more(struct rows *rows, struct error *err)
 
 static enum row_state read_row(struct rows *rows, const char *text, size_t size, struct error *err)
 {
-    static const char place[] = "invalid JSON at line 1, column ";
     json_decref(rows->value);
-    if ((rows->value = json_parse(text, size, SIZE_MAX, err)))
+    if ((rows->value = json_parse_line(text, size, SIZE_MAX, rows->line, err)))
         return ROW_READY;
     if (text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff"))
         error_set(err, err->code, "%s is UTF-16; save it as UTF-8", rows->name);
-    else if (text_starts_with(err->message, place))
-        error_set(err, err->code, "%s:%zu:%s; each line must be one whole JSON value", rows->name, rows->line,
-                  err->message + strlen(place));
     else
-        error_set(err, err->code, "%s:%zu: %s", rows->name, rows->line, err->message);
+        error_set(err, err->code, "%s:%zu:%zu: %s", rows->name, rows->line, err->problems.items[0].column,
+                  err->problems.items[0].message);
     return ROW_BAD;
 }
 

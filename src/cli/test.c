@@ -62,14 +62,14 @@ static bool run_test(const struct session *session, const char *path, const stru
     AUTO(error) struct error err = {0};
     AUTO(json) json_t *events = NULL;
     enum sim_mode mode = cli_value(session->arguments, "restart") ? SIM_RESTARTS : SIM_RECORDS;
-    bool passed = script_play(script, test, plan, mode, &events, &err);
+    bool passed =
+        script_play(script, test, plan, mode, cli_value(session->arguments, "events") ? &events : NULL, &err);
     AUTO(buffer) struct buffer name = {0};
     text_excerpt(&name, test->name, strlen(test->name), strlen(test->name));
     printf("%-4s %s: %s\n", passed ? "ok" : "FAIL", plan->top->name, name.data);
     if (!passed)
         cli_print_problems(stdout, path, &err);
-    if (cli_value(session->arguments, "events"))
-        print_events(events);
+    print_events(events);
     return passed;
 }
 

@@ -43,7 +43,8 @@ static bool check_shape(const char *text, size_t size, size_t max_values, struct
     return true;
 }
 
-json_t *json_parse(const char *text, size_t size, size_t max_values, struct error *err)
+// `line` is not 0 for a text that is that line of a file.
+static json_t *parse(const char *text, size_t size, size_t max_values, size_t line, struct error *err)
 {
     if (size >= 3 && memcmp(text, "\ufeff", 3) == 0) {
         text += 3;
@@ -59,6 +60,22 @@ json_t *json_parse(const char *text, size_t size, size_t max_values, struct erro
         text_excerpt(&cause, fault.text, strlen(fault.text), sizeof fault.text);
         error_set(err, ERR_BAD_REQUEST, "invalid JSON at line %d, column %d: %s", fault.line,
                   MAX(fault.column, 1), cause.data);
+        if (line)
+            error_add_problem(err, "", line, (size_t)MAX(fault.column, 1),
+                              "%s; each line must be one whole JSON value", cause.data);
     }
+    return value;
+}
+
+json_t *json_parse(const char *text, size_t size, size_t max_values, struct error *err)
+{
+    return parse(text, size, max_values, 0, err);
+}
+
+json_t *json_parse_line(const char *text, size_t size, size_t max_values, size_t line, struct error *err)
+{
+    json_t *value = parse(text, size, max_values, line, err);
+    if (!value && !err->problems.count)
+        error_add_problem(err, "", line, 1, "%s", err->message);
     return value;
 }

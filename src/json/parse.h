@@ -10,3 +10,6 @@ enum { JSON_LARGE_TEXT = 32 << 10 };
 // `max_values` values, before building any, and with ERR_BAD_REQUEST, naming the cause and the place, for
 // nesting over JSON_MAX_DEPTH and for what is malformed or could not be held unchanged.
 json_t *json_parse(const char *text, size_t size, size_t max_values, struct error *err);
+// The same for a line of a JSON Lines file. It also gives `err`, which has none yet, one problem at that
+// line.
+json_t *json_parse_line(const char *text, size_t size, size_t max_values, size_t line, struct error *err);

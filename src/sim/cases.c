@@ -83,13 +83,13 @@ bool cases_check(struct cases *cases, bool needs_answers, struct error *err)
     const char *start = NULL;
     for (size_t size = 0; err->problems.count < ERROR_MAX_PROBLEMS && next_line(cases, &start, &size);) {
         AUTO(error) struct error found = {0};
-        AUTO(example) struct example example = {.source = json_parse(start, size, MAX_VALUES, &found)};
+        AUTO(example)
+        struct example example = {.source = json_parse_line(start, size, MAX_VALUES, cases->line, &found)};
         if (example.source)
             check_line(cases, &example, &roster, needs_answers, &found);
-        else
-            error_add_problem(err, "", cases->line, 1, "%s", found.message);
         VECTOR_EACH(problem, &found.problems)
-            error_add_problem(err, problem->path, cases->line, 1, "%s", problem->message);
+            error_add_problem(err, problem->path, cases->line, MAX(problem->column, 1), "%s",
+                              problem->message);
     }
     if (!cases->count && !err->problems.count)
         error_add_problem(err, "", 1, 1, "there are no cases");

@@ -287,9 +287,12 @@ bool script_play(const struct script *script, struct script_test *test, struct p
     struct player *world = add_player(&play, NULL, 0, json_object_get(test->source, "outside"));
 
     AUTO(json) json_t *actual = perform(&play, world, plan);
-    *events = tape_events(&play.sim.tape, SIM_RUN_ID);
-    describe_events(actual, plan->top, *events);
     json_t *expect = json_object_get(test->source, "expect");
+    bool needs_events = events || json_object_get(expect, "asked") || json_object_get(expect, "messages");
+    AUTO(json) json_t *told = needs_events ? tape_events(&play.sim.tape, SIM_RUN_ID) : NULL;
+    describe_events(actual, plan->top, told);
+    if (events)
+        *events = STEAL(told);
     if (play.sim.fault) {
         error_add_problem(&found, play.path, 0, 0, "a fault in convene itself: %s", play.sim.fault);
     } else if (judge_status(&play, expect, actual)) {

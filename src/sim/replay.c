@@ -122,6 +122,7 @@ static bool play_case(struct contestant *contestant, struct example *example, st
                                 .output = run->status == RUN_COMPLETED ? json_incref(run->output) : NULL,
                                 .confidence = run->confidence,
                                 .calls = run->calls,
+                                .failed_calls = sim->failed_calls,
                                 .unrecorded = contestant->unrecorded,
                                 .cost = run->usage.cost};
     // A step that didn't come to a vote in this run refuses, and has nothing to learn.

@@ -12,7 +12,7 @@ struct score {
     char *pattern, *version;
     int64_t right, completed, escalated, same_as_first;
     int64_t failed[ERR_COUNT];
-    int64_t calls, unrecorded;
+    int64_t calls, failed_calls, unrecorded;
     double cost;
     struct track_record confident[COUNT(levels)];
 };
@@ -72,6 +72,7 @@ static void add_showing(struct score *score, const struct showing *showing, bool
     score->escalated += showing->status == RUN_WAITING;
     score->failed[showing->error] += showing->status != RUN_COMPLETED && showing->status != RUN_WAITING;
     score->calls += showing->calls;
+    score->failed_calls += showing->failed_calls;
     score->unrecorded += showing->unrecorded;
     score->cost += showing->cost;
     for (size_t i = 0; i < COUNT(levels); i++) {
@@ -146,13 +147,14 @@ static json_t *describe_score(const struct score *score, int64_t cases)
                               json_pack("{s:f,s:I,s:I}", "minConfidence", levels[i], "passed",
                                         (json_int_t)record->judged, "right", (json_int_t)record->right));
     }
-    return json_pack(
-        "{s:s,s:s,s:I,s:o,s:o,s:o,s:o,s:I,s:I,s:o,s:I,s:I,s:o}", "name", score->pattern, "version",
-        score->version, "right", (json_int_t)score->right, "accuracy", ratio((double)score->right, cases),
-        "interval", interval(score->right, cases), "callsPerRun", ratio((double)score->calls, cases),
-        "costPerRun", ratio(score->cost, cases), "completed", (json_int_t)score->completed, "escalated",
-        (json_int_t)score->escalated, "failed", failed, "sameAsFirst", (json_int_t)score->same_as_first,
-        "unrecordedCalls", (json_int_t)score->unrecorded, "thresholds", thresholds);
+    return json_pack("{s:s,s:s,s:I,s:o,s:o,s:o,s:o,s:I,s:I,s:o,s:I,s:I,s:I,s:o}", "name", score->pattern,
+                     "version", score->version, "right", (json_int_t)score->right, "accuracy",
+                     ratio((double)score->right, cases), "interval", interval(score->right, cases),
+                     "callsPerRun", ratio((double)score->calls, cases), "costPerRun",
+                     ratio(score->cost, cases), "completed", (json_int_t)score->completed, "escalated",
+                     (json_int_t)score->escalated, "failed", failed, "sameAsFirst",
+                     (json_int_t)score->same_as_first, "failedCalls", (json_int_t)score->failed_calls,
+                     "unrecordedCalls", (json_int_t)score->unrecorded, "thresholds", thresholds);
 }
 
 static int compare_ids(const void *left, const void *right)

@@ -8,9 +8,9 @@
 struct showing {
     enum run_status status;
     enum error_code error;
-    json_t *output;    // its own reference; NULL unless the run completed
-    double confidence; // NaN: none
-    int64_t calls, unrecorded;
+    json_t *output;                          // its own reference; NULL unless the run completed
+    double confidence;                       // NaN: none
+    int64_t calls, failed_calls, unrecorded; // each is among those before it
     double cost;
 };
 

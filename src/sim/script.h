@@ -24,7 +24,7 @@ struct script {
 bool script_read(struct script *script, const char *text, size_t size, struct error *err);
 void script_cleanup(struct script *script);
 
-// Plays a test in SIM_RECORDS or SIM_RESTARTS, and sets `*events` to a new reference to the run's events.
-// Fails with a located problem for each thing that went otherwise than expected.
+// Plays a test in SIM_RECORDS or SIM_RESTARTS. `events`, unless NULL, gets a new reference to the run's
+// events. Fails with a located problem for each thing that went otherwise than expected.
 bool script_play(const struct script *script, struct script_test *test, struct plan *plan, enum sim_mode mode,
                  json_t **events, struct error *err);

@@ -220,6 +220,7 @@ bool sim_start(struct sim *sim, struct plan *plan, const struct run_settings *se
     sim->host = (struct host){&sim->roster, &sim->ledger, &effects, MAX(sim->host.now, EPOCH)};
     sim->plan = plan_hold(plan);
     sim->escalations = json_object();
+    sim->failed_calls = 0;
     sim->run = run_new(SIM_RUN_ID, plan);
     if (!run_start(sim->run, &sim->host, sim, settings, err)) {
         drop_run(sim);
@@ -288,8 +289,12 @@ json_t *sim_escalation(const struct sim *sim)
 
 void sim_answer(struct sim *sim, int64_t task, const struct answer *answer)
 {
+    const char *agent = run_call_agent(sim->run, task);
+    const struct member *member = agent ? roster_find(&sim->roster, agent) : NULL;
+    int64_t failures = member ? member->failures : 0;
     forget_call(sim, task);
     run_call_ended(sim->run, task, answer);
+    sim->failed_calls += member ? member->failures - failures : 0;
     sim_settle(sim);
 }
 

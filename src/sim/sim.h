@@ -48,8 +48,9 @@ struct sim {
     struct host host;
     struct run *run; // another one after each restart
     struct tape tape;
-    json_t *escalations; // the open ones, by key
-    char *fault;         // how the engine broke its contract, after which nothing moves; else NULL
+    json_t *escalations;  // the open ones, by key
+    int64_t failed_calls; // of this run, by the agent's word or the engine's
+    char *fault;          // how the engine broke its contract, after which nothing moves; else NULL
 
     struct plan *plan;
     struct agenda agenda;

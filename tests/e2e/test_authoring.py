@@ -66,7 +66,7 @@ class Library(InFolder):
 
 class Guides(InFolder):
     def blocks(self, page):
-        return re.findall(r"^```yaml\n(.*?)^```", (TOP / "docs" / page).read_text(), re.M | re.S)
+        return re.findall(r"^```yaml\n(.*?)^```", (TOP / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
 
     def play(self, page, name, tests):
         [pattern] = [block for block in self.blocks(page) if block.startswith(f"name: {name}\n")]
@@ -81,7 +81,9 @@ class Guides(InFolder):
                 self.assertIn(output, (TOP / "docs" / page).read_text())
 
     def test_each_function_gives_what_the_table_says(self):
-        rows = re.findall(r"^\| `(\w+\(.*\))` \| `(.*?)` \|", (TOP / "docs/expressions.md").read_text(), re.M)
+        rows = re.findall(
+            r"^\| `(\w+\(.*\))` \| `(.*?)` \|", (TOP / "docs/expressions.md").read_text(), re.MULTILINE
+        )
         self.assertEqual(len(rows), 19)
         output = {example: f"{example} == {value}" for example, value in rows}
         self.write(
@@ -132,7 +134,8 @@ class Guides(InFolder):
 
     def test_the_customer_gets_one_email(self):
         tests = """
-            agents: [{id: w, capabilities: [write]}, {id: r, capabilities: [review]}, {id: mailer, capabilities: [mail]}]
+            agents: [{id: w, capabilities: [write]}, {id: r, capabilities: [review]},
+                     {id: mailer, capabilities: [mail]}]
             tests:
               - name: t
                 input: {ticketId: T1, question: why}
@@ -279,6 +282,7 @@ class Eval(InFolder):
             "completed": 3,
             "escalated": 0,
             "failed": {"NO_CONSENSUS": 1},
+            "failedCalls": 1,
             "unrecordedCalls": 1,
         }
         rates = {"accuracy": 0.5, "callsPerRun": 3, "costPerRun": 5.5}
@@ -299,13 +303,20 @@ class Eval(InFolder):
             [row["right"] for row in self.report("vote.yaml", "learned.yaml", cases)["patterns"]], [0, 9]
         )
 
+    def test_an_answer_outside_the_schema_shows_as_a_failed_call(self):
+        self.write("strict.yaml", VOTE.replace("[x]", "[x], schema: {enum: [yes, no]}"))
+        output = self.convene("eval", "strict.yaml", self.write_lines("cases.jsonl", self.CASES))
+        self.assertIn("2 of the calls failed, 1 for want of a recorded answer", output)
+
     def test_the_judged_field_can_be_named(self):
         cases = self.write_lines("cases.jsonl", [case(1, a=7)])
         self.assertEqual(self.report("vote.yaml", cases)["patterns"][0]["right"], 0)
         self.assertEqual(self.report("--field", "confidence", "vote.yaml", cases)["patterns"][0]["right"], 1)
 
     def test_the_guides_cases_file(self):
-        text = re.findall(r'```json\n(\{"agents".*?)```', (TOP / "docs/choosing.md").read_text(), re.S)[0]
+        text = re.findall(r'```json\n(\{"agents".*?)```', (TOP / "docs/choosing.md").read_text(), re.DOTALL)[
+            0
+        ]
         self.write("p.yaml", "{name: p, version: 1, agents: {capabilities: [answer]}}")
         [score] = self.report("p.yaml", self.write("cases.jsonl", text))["patterns"]
         self.assertEqual([score["right"], score["costPerRun"]], [1, 0.002])
@@ -326,7 +337,7 @@ class Eval(InFolder):
             '{"agents": []}',
         ]
         output = self.convene("eval", "vote.yaml", self.write("bad.jsonl", "\n".join(lines)), status=1)
-        self.assertEqual(re.findall(r"^bad\.jsonl:(\d+):", output, re.M), list("34567"))
+        self.assertEqual(re.findall(r"^bad\.jsonl:(\d+):", output, re.MULTILINE), list("34567"))
         cases = self.write_lines("input.jsonl", [self.CASES[0], self.CASES[0] | {"input": 5}])
         self.assertIn("input.jsonl:2:1: /input: vote: ", self.convene("eval", "vote.yaml", cases, status=1))
         self.assertIn("no cases", self.convene("eval", "vote.yaml", self.write("empty.jsonl", ""), status=1))
