@@ -52,7 +52,9 @@ def answers(name: str, aggregation: str, capability: str) -> Feature:
 
 
 def expression(name: str, source: str) -> Feature:
-    return Feature(name, "records", 2000, f"steps: [set: {{done: true}}]\noutput: {json.dumps(source)}", records)
+    return Feature(
+        name, "records", 2000, f"steps: [set: {{done: true}}]\noutput: {json.dumps(source)}", records
+    )
 
 
 CALL = "{capability: link-1, input: 1}"

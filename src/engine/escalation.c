@@ -30,14 +30,13 @@ void escalation_open(struct frame *frame, const struct record *rejected)
     AUTO(text) char *prefix = id_prefix(run);
     AUTO(text) char *id = text_format("%s%" PRId64, prefix, run->escalation_count + 1);
     AUTO(json)
-    json_t *escalation =
-        memory_check(json_pack("{ss ss ss ss? ss sO sO so so so}", "id", id, "runId", run->id, "pattern",
-                               run->plan->top->name, "to", fallback->to, "step", frame->step->name, "reason",
-                               json_object_get(frame->handling.cause, "message"), "input",
-                               frame->value ?: frame_default_input(frame), "results",
-                               panel_results(frame->kind == STEP_STAGE ? frame->stage.panel : NULL),
-                               "proposed", json_or_null(rejected ? rejected->result : NULL), "disputed",
-                               disputed ? json_incref(disputed) : json_array()));
+    json_t *escalation = memory_check(json_pack(
+        "{ss ss ss ss? ss sO sO so so so}", "id", id, "runId", run->id, "pattern", run->plan->top->name, "to",
+        fallback->to, "step", frame->step->name, "reason", json_object_get(frame->handling.cause, "message"),
+        "input", frame->value ?: frame_default_input(frame), "results",
+        panel_results(frame->kind == STEP_STAGE ? frame->stage.panel : NULL), "proposed",
+        json_or_null(rejected ? rejected->result : NULL), "disputed",
+        disputed ? json_incref(disputed) : json_array()));
     run_emit(run, &(struct fact){FACT_ESCALATED, .frame = frame->number, .step = frame->step->name,
                                  .value = escalation,
                                  .deadline = fallback->timeout ? run->host->now + fallback->timeout : 0});

@@ -53,7 +53,9 @@ class Downtime(Case):
         self.daemon.start()
         self.assert_result(self.finish(run), "quick")
 
-    @given("steps: [{capability: a, output: x}, {capability: b, input: $x}, {capability: c, input: $previous}]")
+    @given(
+        "steps: [{capability: a, output: x}, {capability: b, input: $x}, {capability: c, input: $previous}]"
+    )
     def test_what_a_retry_may_reuse_survives_a_crash_and_a_second_retry(self):
         self.script(says("x"), in_turn(fails, hangs, says("y")), in_turn(fails, says("z")))
         second = self.api.post(f"/v1/runs/{self.execute()['id']}/retry", {}).expect(202)

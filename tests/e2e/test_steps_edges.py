@@ -4,12 +4,15 @@ from harness import Case, fails, given, in_turn, says, table
 
 
 class Edges(Case):
-    @table("agents: {capabilities: [trio], %s: $input.who}\noutput: $results.*.agent", {
-        "one name stands for a list": ("only", "b", ["b"]),
-        "null leaves the key out": ("only", None, ["a", "b", "c"]),
-        "null in a list names nobody": ("exclude", [None, "a"], ["b", "c"]),
-        "anything else is an error": ("prefer", [7], "EXPRESSION_ERROR"),
-    })
+    @table(
+        "agents: {capabilities: [trio], %s: $input.who}\noutput: $results.*.agent",
+        {
+            "one name stands for a list": ("only", "b", ["b"]),
+            "null leaves the key out": ("only", None, ["a", "b", "c"]),
+            "null in a list names nobody": ("exclude", [None, "a"], ["b", "c"]),
+            "anything else is an error": ("prefer", [7], "EXPRESSION_ERROR"),
+        },
+    )
     def test_a_computed_selection(self, who, expected):
         run = self.execute({"who": who})
         (self.assert_failed if isinstance(expected, str) else self.assert_output)(run, expected)
@@ -80,7 +83,9 @@ class Edges(Case):
     def test_a_million_steps_end_the_run(self):
         self.assert_failed(self.execute(), "LIMIT_EXCEEDED")
 
-    @given("steps: [{loop: {maxIterations: 200, steps: [{pattern: wrap, input: $previous}]}}]",
-           wrap="steps: [{set: {x: 1}}]")
+    @given(
+        "steps: [{loop: {maxIterations: 200, steps: [{pattern: wrap, input: $previous}]}}]",
+        wrap="steps: [{set: {x: 1}}]",
+    )
     def test_outputs_cannot_nest_without_limit(self):
         self.assert_failed(self.execute(), "LIMIT_EXCEEDED")

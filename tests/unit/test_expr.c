@@ -319,10 +319,9 @@ START_TEST(test_limits)
 
     // None of these walks its variable, so all can be done for each item.
     AUTO(json)
-    json_t *cheap =
-        run_with(variables,
-                 "filter($many, $many[$many.length - 1] && $big != null && slice($big, 0, 1) == 'x').length",
-                 NULL);
+    json_t *cheap = run_with(
+        variables,
+        "filter($many, $many[$many.length - 1] && $big != null && slice($big, 0, 1) == 'x').length", NULL);
     assert_json(cheap, "100000");
 }
 
