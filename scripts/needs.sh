@@ -9,22 +9,32 @@ die() {
     exit 1
 }
 
+# alone NAME COMMAND...: runs the command once no other script is doing the job of that name.
+alone() {
+    mkdir -p "$CONVENE_CACHE"
+    (flock 9 && "${@:2}" 9>&-) 9>"$CONVENE_CACHE/$1.lock"
+}
+
+apt_get() {
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    alone apt "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >/dev/null
+}
+
 # need_debian PACKAGE...: installs those that are missing. Without apt it can only list them.
 need_debian() {
     if ! command -v apt-get >/dev/null; then
         echo "This needs your system's equivalents of these Debian packages: $*" >&2
         return
     fi
-    local package missing=() as_root=()
+    local package missing=()
     for package; do
         [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *" installed" ]] || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
     echo "Installing Debian packages: ${missing[*]}" >&2
-    ((EUID == 0)) || as_root=(sudo)
-    "${as_root[@]}" apt-get -qq update
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
-        --no-install-recommends "${missing[@]}" >/dev/null
+    apt_get update
+    apt_get install --no-install-recommends "${missing[@]}"
 }
 
 # need_conda COMMAND PACKAGE=VERSION: puts the command on PATH, from conda-forge.
@@ -54,7 +64,8 @@ need_unpacked() {
     command -v apt-get >/dev/null || die "This needs $1, which comes with $2."
     echo "Unpacking $1 from Debian's $2 into $prefix" >&2
     mkdir -p "$prefix"
-    (cd "$prefix" && apt-get -qq download "$2" 2>/dev/null &&
+    apt_get update
+    (cd "$prefix" && alone apt apt-get -qq download "$2" 2>/dev/null &&
         dpkg-deb --fsys-tarfile ./*.deb | tar -x "./usr/bin/$1" && rm ./*.deb) || die "Could not fetch $2."
 }
 
@@ -85,7 +96,6 @@ build() {
 
 # Builds the console if its sources have changed, for the next build to embed.
 build_console() {
-    [[ -f web/package.json ]] || return 0
     need_npm web
     local page=web/console/dist/index.html
     [[ -f $page && -z $(find web \( -name node_modules -o -name dist \) -prune -o -type f -newer $page -print -quit) ]] && return
