@@ -22,6 +22,7 @@ from harness import (
     fails,
     given,
     hangs,
+    one_node,
     replies,
     says,
     token,
@@ -364,6 +365,7 @@ class Tour(Case):
             self.assertEqual([place for place, text in said.items() if secret in text], [], secret)
 
 
+@one_node
 class Metrics(Case):
     agents = (agent("a", cost={"perCall": 0.25}), agent("b"))
     tokens = (token("narrow", "read", patterns=["other"]),)

@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 from api_support import SOLO, ServerCase, head, read_reply
-from harness import HOST, PATIENCE, WAIT, Gate, echoes, encode, eventually, given, hangs
+from harness import HOST, PATIENCE, WAIT, Gate, echoes, encode, eventually, given, hangs, one_node
 
 STREAM = {"Accept": "text/event-stream"}
 
@@ -152,6 +152,7 @@ class Overload(ServerCase):
         self.assert_sheds(daemon, 150)
 
     @given(SOLO)
+    @one_node
     def test_too_many_large_bodies_at_once(self):
         size, path = 16 << 20, f"/v1/patterns/{self.pattern}/runs"
         unfinished = head("POST", path, Content_Length=size) + bytes(size - 1)
@@ -248,6 +249,7 @@ class Streams(ServerCase):
             read_until(reader, b"event: run.completed")
 
     @given(SOLO)
+    @one_node
     def test_clients_that_hang_up_while_waiting_are_forgotten(self):
         self.script(hangs)
         run = self.start()

@@ -21,6 +21,7 @@ from harness import (
     hangs,
     in_turn,
     keyed,
+    one_node,
     pick,
     replies,
     says,
@@ -341,6 +342,7 @@ class LongTasks(Case):
         self.assert_result(self.execute(), "<[redacted]>")
 
     @given("agents: {capabilities: [narrow]}")
+    @one_node
     def test_an_accepted_task_keeps_its_slot(self):
         self.script(narrow=in_turn(accepts, echoes))
         self.await_events(self.start("long"), "call.accepted")

@@ -1,7 +1,7 @@
 """The protocol mcp, against servers on the SDKs of both revisions."""
 
 from counterparts import Counterpart
-from harness import Case, given
+from harness import Case, given, one_node
 
 EVENTS = "agents: {capabilities: [events]}"
 JSON = "agents: {capabilities: [json]}"
@@ -56,10 +56,12 @@ class Revision:
         self.assertLessEqual(self.server.seen("method").count("server/discover"), 1)
 
     @given(EVENTS)
+    @one_node
     def test_results_in_events(self):
         self.check_results()
 
     @given(JSON)
+    @one_node
     def test_results_in_json(self):
         self.check_results()
 
@@ -86,6 +88,7 @@ class Revision:
         self.server.await_seen("cancelled", True)
 
     @given(JSON)
+    @one_node
     def test_a_server_that_has_changed_is_greeted_again(self):
         arguments = {"reply": YES, "region": "north"}
         self.assert_result(self.execute(arguments), "yes")

@@ -4,7 +4,7 @@ import base64
 import subprocess
 
 from counterparts import Counterpart, ask_sdks
-from harness import HOST, Case, agent, given, pick, replies, table
+from harness import HOST, Case, agent, given, one_node, pick, replies, table
 
 
 def make_certificates(folder):
@@ -40,6 +40,7 @@ class Https(Case):
         agents: {capabilities: [private], min: 20, max: 20}
         aggregation: {strategy: voting}
     """)
+    @one_node
     def test_calls_share_one_http2_connection(self):
         seen = [call["result"] for _ in range(2) for call in self.execute()["calls"]]
         self.assertEqual(len(seen), 40)

@@ -15,6 +15,7 @@ from harness import (
     given,
     hangs,
     in_turn,
+    one_node,
     pick,
     replies,
     says,
@@ -98,12 +99,14 @@ class Seating(Case):
         self.assertEqual(self.asked(), {"clone": 3, "single": 3})
 
     @given("agents: {capabilities: [rota], min: 1}")
+    @one_node
     def test_equal_agents_take_turns(self):
         for _ in range(6):
             self.execute()
         self.assertEqual(self.asked(), {"peer0": 2, "peer1": 2, "peer2": 2})
 
     @given("agents: {capabilities: [desk], min: 1}", occupy="agents: {capabilities: [desk0]}")
+    @one_node
     def test_the_least_busy_agent_is_seated(self):
         self.script(desk0=in_turn(hangs, echoes))
         self.start(pattern="occupy")
@@ -113,6 +116,7 @@ class Seating(Case):
         self.assertEqual(self.asked(), {"desk0": 1, "desk1": 3})
 
     @given("agents: {capabilities: [ward], min: 1}", sicken="agents: {capabilities: [sick]}")
+    @one_node
     def test_five_failures_in_a_row_seat_an_agent_last(self):
         self.script(sick=fails)
         for pattern in ["sicken"] * 5 + [self.pattern] * 6:
@@ -153,6 +157,7 @@ class Seating(Case):
         "agents: {capabilities: [narrow]}",
         impatient="agents: {capabilities: [narrow]}\nexecution: {timeout: 200ms}",
     )
+    @one_node
     def test_calls_beyond_max_concurrency_wait_their_turn(self):
         gate = Gate()
         self.script(narrow=gate.then(echoes))
@@ -165,6 +170,7 @@ class Seating(Case):
         self.assert_result(self.finish(queued), "second")
 
     @given("agents: {capabilities: [rationed]}")
+    @one_node
     def test_calls_beyond_requests_per_minute_wait(self):
         self.assert_result(self.execute("first"), "first")
         self.assert_failed(self.execute("second", timeout="200ms"), "TIMEOUT")

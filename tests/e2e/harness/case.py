@@ -57,6 +57,9 @@ class Case(unittest.TestCase):
         self._statuses = {}
         if not self.daemon.running:
             self.daemon.start()
+        if NODES > 1:
+            marked = self, getattr(self, self._testMethodName)
+            self.daemon.spread(not any(hasattr(each, "one_node") for each in marked))
         self.addCleanup(self._reset)
 
     def _reset(self):

@@ -33,6 +33,9 @@ class Cluster:
             node.start()
         self._balancer = self._balancer or Relay([node.port for node in self.nodes], self.port)
 
+    def spread(self, wanted):
+        self._balancer.ports = [node.port for node in (self.nodes if wanted else self.nodes[:1])]
+
     def reload(self):
         self._configure()
         for node in self.nodes:

@@ -15,9 +15,10 @@ NODES = int(os.environ.get("CONVENE_NODES", "1"))
 sqlite_only = unittest.skipIf(SERVER, "it is about the SQLite file")
 
 
-def one_node(what):
-    """Marks a test of something that each node does for itself."""
-    return unittest.skipIf(NODES > 1, f"each node has its own {what}")
+def one_node(test):
+    """Marks a test, or a class, of what each node keeps for itself. All its requests go to the first node."""
+    test.one_node = True
+    return test
 
 
 def sql(url, text):
