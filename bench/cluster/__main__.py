@@ -4,13 +4,13 @@ import argparse
 import dataclasses
 import sys
 
-from ..compare import Sample, median
 from ..contestants import Peer, start_peer
 from ..daemon import Daemon
 from ..load import WORKLOADS, drive
 from ..postgres import Postgres
 from ..processes import BenchError, cpu_s, new_session, wait_for
 from ..report import number, print_table
+from ..results import Sample, median
 
 VOTE = WORKLOADS["vote3"]
 # The count of convene's nodes, or 0 for DBOS, and the connections to each.
