@@ -93,8 +93,8 @@ static void on_turn(struct ev_loop *loop, ev_check *watcher, UNUSED int events)
     }
     if (closing)
         gate_hurry(runtime);
-    residents_evict(runtime);
     gate_flush(runtime);
+    residents_evict(runtime); // last, as the gate may have just let a run go idle
     bool flushed = !gate->closed && !gate->urgent.count && !gate->lazy.count;
     // What a full disk has kept back is lost, as in a crash.
     if (closing && !runtime->reads && (flushed || ev_is_active(&gate->retry)))
