@@ -93,7 +93,7 @@ $(BUILD)/bench/wide/caller: $(BUILD)/bench/wide/caller.o $(BUILD)/libconvene.a
 
 include install.mk
 -include src/client/build.mk
-include tests/fuzz/build.mk
+include tests/fuzz/build.mk tests/sim/build.mk
 
 # The tarball also holds configure and, if it was built, the console, so that it needs no autoconf or Node.js.
 dist: configure

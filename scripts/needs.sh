@@ -87,6 +87,15 @@ need_compiler() {
         libsystemd-dev libutf8proc-dev libyaml-dev
 }
 
+# Where the build for $SANITIZE goes.
+build_folder() {
+    case ${SANITIZE-} in
+    "") echo build ;;
+    thread) echo build/tsan ;;
+    *) echo build/asan ;;
+    esac
+}
+
 # build [MAKE ARGUMENT...]
 build() {
     need_compiler
