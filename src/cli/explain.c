@@ -10,6 +10,7 @@ enum { VALUE_BYTES = 2000 };
 // A step is printed when it ends, so that the calls of steps that ran side by side stay apart.
 struct explanation {
     struct terminal terminal;
+    bool talking; // the last line was a message
     json_t *steps; // frame → {start: its first event, events: those since, tasks: task id → its place there}
 };
 
@@ -23,6 +24,14 @@ static void print_heading(struct terminal *terminal, const json_t *start)
         buffer_printf(&text, ", pass %.0f", reply_number(start, "iteration"));
     puts("");
     terminal_say(terminal, STYLE_STRONG, "%s", text.data);
+}
+
+// The line of a lone, short answer says it all.
+static bool adds_to_calls(const json_t *step, const json_t *end)
+{
+    size_t calls = json_object_size(json_object_get(step, "tasks"));
+    AUTO(text) char *result = story_value(json_object_get(end, "result"), VALUE_BYTES);
+    return story_has_reason(end) || calls > 1 || (calls && strlen(result) > STORY_ANSWER_BYTES);
 }
 
 // `end` is NULL for a step that is still open.
@@ -43,11 +52,7 @@ static void print_step(struct terminal *terminal, const json_t *step, const json
         }
     }
     table_print(&calls, terminal);
-    AUTO(text)
-    char *verdict = json_object_size(json_object_get(step, "tasks")) || json_object_get(end, "reused") ||
-                            json_object_get(end, "fallback")
-                        ? story_verdict(end)
-                        : NULL;
+    AUTO(text) char *verdict = adds_to_calls(step, end) ? story_verdict(end) : NULL;
     if (verdict)
         terminal_say(terminal, STYLE_PLAIN, "  → %s", verdict);
 }
@@ -75,10 +80,11 @@ static void take_event(struct explanation *explanation, json_t *event)
     json_t *step = json_object_get(explanation->steps, frame);
     if (story_is(event, "run."))
         return;
-    if (story_is(event, "channel.") && !json_object_get(event, "frame")) {
+    if (story_is(event, "channel.") && !json_object_get(event, "taskId")) {
         enum style style = STYLE_PLAIN;
         AUTO(text) char *remark = story_remark(event, &style);
-        puts("");
+        (void)fputs(explanation->talking ? "" : "\n", stdout);
+        explanation->talking = true;
         terminal_say(&explanation->terminal, style, "%s", remark);
         return;
     }
@@ -89,8 +95,10 @@ static void take_event(struct explanation *explanation, json_t *event)
     keep_event(step, event);
     if (!story_is(event, "step.finished"))
         return;
-    if (json_array_size(json_object_get(step, "events")) || json_object_get(event, "reused"))
+    if (json_array_size(json_object_get(step, "events")) || json_object_get(event, "reused")) {
         print_step(&explanation->terminal, step, event);
+        explanation->talking = false;
+    }
     json_object_del(explanation->steps, frame);
 }
 

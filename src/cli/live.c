@@ -4,13 +4,13 @@
 #include "base/text.h"
 #include "cli/story.h"
 
-enum { NAMED_CALLS = 8 };
+enum { NAMED_CALLS = 8, STEP_COLUMN = 0, AGENT_COLUMN = 1 };
 
 struct view {
     struct terminal *terminal;
     const char *run_id;
-    json_t *open; // task id → agent, oldest first
-    size_t step_columns, agent_columns;
+    json_t *open;       // task id → agent, oldest first
+    struct table calls; // with the step before the cells of a call
 };
 
 static void show_open_calls(const struct view *view)
@@ -32,31 +32,39 @@ static void show_open_calls(const struct view *view)
         terminal_cleanup(view->terminal);
 }
 
-static void start_row(const struct view *view, struct table *row, const json_t *event)
+// A step without an id is known by its place in the document, which is too long to lead each line.
+static const char *label_of(const json_t *event)
 {
-    table_add(row, STYLE_FAINT, "%-*s", (int)view->step_columns, reply_text(event, "step"));
+    const char *step = reply_text(event, story_is(event, "channel.") ? "channel" : "step");
+    return *step == '/' ? "step" : step;
 }
 
-static void show_sentence(struct view *view, const json_t *event, enum style style, const char *text)
+static void show_sentence(struct view *view, const char *label, enum style style, const char *text,
+                          bool whole)
 {
-    terminal_say(view->terminal, style, "%-*s  %s", (int)view->step_columns, reply_text(event, "step"), text);
+    AUTO(buffer) struct buffer line = {0};
+    size_t used = terminal_add(view->terminal, &line, STYLE_FAINT, label, SIZE_MAX);
+    size_t start = MAX(used, view->calls.widths[STEP_COLUMN]) + 2;
+    size_t room = whole ? SIZE_MAX : terminal_columns(view->terminal);
+    buffer_printf(&line, "%*s", (int)(start - used), "");
+    terminal_add(view->terminal, &line, style, text, room - MIN(room, start));
+    buffer_add_char(&line, '\n');
+    terminal_write(view->terminal, &line);
 }
 
 static void show_call(struct view *view, const json_t *event)
 {
     const char *task = reply_text(event, "taskId");
+    const char *agent = reply_text(event, "agent");
     if (story_is(event, "call.started") || story_is(event, "call.accepted")) {
-        json_object_set_new(view->open, task, json_string(reply_text(event, "agent")));
-        view->agent_columns = MAX(view->agent_columns, strlen(reply_text(event, "agent")));
+        json_object_set_new(view->open, task, json_string(agent));
+        view->calls.widths[AGENT_COLUMN] = MAX(view->calls.widths[AGENT_COLUMN], strlen(agent));
         return;
     }
     json_object_del(view->open, task);
-    struct table row = {.columns = 1 + STORY_CALL_COLUMNS};
-    start_row(view, &row, event);
-    story_add_call(&row, event);
-    AUTO(text) char *agent = row.cells.items[1].text;
-    row.cells.items[1].text = text_format("%-*s", (int)view->agent_columns, agent);
-    table_print(&row, view->terminal);
+    table_add(&view->calls, STYLE_FAINT, "%s", label_of(event));
+    story_add_call(&view->calls, event);
+    table_print(&view->calls, view->terminal);
 }
 
 static void show_remarks(struct view *view, const json_t *event)
@@ -64,24 +72,21 @@ static void show_remarks(struct view *view, const json_t *event)
     enum style style = STYLE_PLAIN;
     AUTO(text) char *remark = story_remark(event, &style);
     if (remark)
-        show_sentence(view, event, style, remark);
-    if (story_is(event, "escalation.opened"))
-        terminal_say(view->terminal, STYLE_NOTICE, "%*s  answer with: convene escalations resolve %s RESULT",
-                     (int)view->step_columns, "", view->run_id);
-    if (json_object_get(event, "method") || json_object_get(event, "consensus") ||
-        json_object_get(event, "first")) {
-        AUTO(text) char *verdict = story_verdict(event);
-        if (verdict)
-            show_sentence(view, event, STYLE_STRONG, verdict);
+        show_sentence(view, label_of(event), style, remark, !story_is(event, "channel."));
+    if (story_is(event, "escalation.opened")) {
+        AUTO(text)
+        char *hint = text_format("answer with: convene escalations resolve %s RESULT", view->run_id);
+        show_sentence(view, "", STYLE_NOTICE, hint, true);
     }
+    AUTO(text) char *verdict = story_has_reason(event) ? story_verdict(event) : NULL;
+    if (verdict)
+        show_sentence(view, label_of(event), STYLE_STRONG, verdict, true);
 }
 
 static bool on_event(void *context, const struct convene_event *given)
 {
     struct view *view = context;
     AUTO(json) json_t *event = reply_parse(given->json);
-    if (story_is(event, "call.started"))
-        view->step_columns = MAX(view->step_columns, strlen(reply_text(event, "step")));
     if (story_is(event, "call."))
         show_call(view, event);
     else
@@ -93,7 +98,8 @@ static bool on_event(void *context, const struct convene_event *given)
 bool live_show(struct remote *remote, const char *run_id, struct terminal *terminal)
 {
     AUTO(json) json_t *open = json_object();
-    struct view view = {.terminal = terminal, .run_id = run_id, .open = open};
+    struct view view = {
+        .terminal = terminal, .run_id = run_id, .open = open, .calls.columns = 1 + STORY_CALL_COLUMNS};
     bool followed = convene_events(remote->client, run_id, 0, on_event, &view, &remote->error);
     terminal_cleanup(terminal);
     return followed;

@@ -5,7 +5,7 @@
 #include "cli/remote.h"
 #include "json/print.h"
 
-enum { ANSWER_BYTES = 44, VALUE_BYTES = 200, MOST_RIVALS = 5 };
+enum { VALUE_BYTES = 200, MOST_RIVALS = 5 };
 
 bool story_is(const json_t *event, const char *type)
 {
@@ -38,20 +38,30 @@ char *story_error(const json_t *error)
     return text_format("%s: %s", reply_text(error, "code"), reply_text(error, "message"));
 }
 
+// The largest first.
 static void add_shares(struct buffer *out, json_t *distribution)
 {
-    const char *answer = NULL;
-    json_t *share = NULL;
-    size_t shown = 0;
-    json_object_foreach(distribution, answer, share) {
-        if (shown == MOST_RIVALS) {
-            buffer_printf(out, " and %zu more", json_object_size(distribution) - shown);
-            break;
+    AUTO(json) json_t *left = json_copy(distribution);
+    for (size_t shown = 0; shown < MOST_RIVALS; shown++) {
+        const char *best = NULL;
+        double most = -1;
+        const char *answer = NULL;
+        json_t *share = NULL;
+        json_object_foreach(left, answer, share) {
+            if (!best || json_number_value(share) > most) {
+                best = answer;
+                most = json_number_value(share);
+            }
         }
-        buffer_add_text(out, shown++ ? ", " : "");
-        text_excerpt(out, answer, strlen(answer), ANSWER_BYTES);
-        buffer_printf(out, " %.0f%%", 100 * json_number_value(share));
+        if (!best)
+            break;
+        buffer_add_text(out, shown ? ", " : "");
+        text_excerpt(out, best, strlen(best), STORY_ANSWER_BYTES);
+        buffer_printf(out, " %.0f%%", 100 * most);
+        json_object_del(left, best);
     }
+    if (json_object_size(left))
+        buffer_printf(out, " and %zu more", json_object_size(left));
 }
 
 static void add_vote(struct buffer *out, const json_t *event)
@@ -99,6 +109,15 @@ static void add_reason(struct buffer *out, const json_t *event)
                       json_is_true(json_object_get(consensus, "reached")) ? "is the consensus"
                                                                           : "was chosen without consensus",
                       100 * reply_number(consensus, "agreement"));
+}
+
+bool story_has_reason(const json_t *event)
+{
+    static const char *const keys[] = {"method", "vote", "consensus", "first", "fallback", "reused"};
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (json_object_get(event, keys[i]))
+            return true;
+    return false;
 }
 
 char *story_verdict(const json_t *event)
@@ -156,7 +175,8 @@ void story_add_call(struct table *table, const json_t *event)
 {
     bool completed = story_is(event, "call.completed");
     bool failed = story_is(event, "call.failed");
-    AUTO(text) char *answer = completed ? story_value(json_object_get(event, "result"), ANSWER_BYTES) : NULL;
+    AUTO(text)
+    char *answer = completed ? story_value(json_object_get(event, "result"), STORY_ANSWER_BYTES) : NULL;
     AUTO(text) char *duration = terminal_duration((int64_t)reply_number(event, "durationMs"));
     table_add(table, STYLE_PLAIN, "%s", reply_text(event, "agent"));
     if (completed)

@@ -12,11 +12,13 @@ char *story_usage(const json_t *usage);
 char *story_error(const json_t *error);
 // How a stage came to its result, from its step.finished event. NULL if it has none.
 char *story_verdict(const json_t *event);
+// Whether that says more than the result and its confidence.
+bool story_has_reason(const json_t *event);
 // What an event says that is about neither a call nor a verdict, and its style. NULL where that is nothing.
 char *story_remark(const json_t *event, enum style *style);
 
 // Adds the cells of a call, from its latest event: agent, answer, confidence, duration and reasoning.
-enum { STORY_CALL_COLUMNS = 5 };
+enum { STORY_CALL_COLUMNS = 5, STORY_ANSWER_BYTES = 44 };
 void story_add_call(struct table *table, const json_t *event);
 
 // Whether an event's type is, or starts with, that text.

@@ -22,9 +22,9 @@ void table_add(struct table *table, enum style style, const char *format, ...)
     va_end(arguments);
 }
 
-static size_t *measure(const struct table *table)
+static void measure(struct table *table)
 {
-    size_t *widths = memory_zeroed(table->columns, sizeof *widths);
+    size_t *widths = table->widths;
     AUTO(buffer) struct buffer scratch = {0};
     for (size_t i = 0; i < table->cells.count; i++) {
         const char *text = table->cells.items[i].text;
@@ -32,12 +32,11 @@ static size_t *measure(const struct table *table)
         widths[i % table->columns] = MAX(widths[i % table->columns], width);
         buffer_truncate(&scratch, 0);
     }
-    return widths;
 }
 
 void table_print(struct table *table, struct terminal *terminal)
 {
-    AUTO(memory) size_t *widths = measure(table);
+    measure(table);
     AUTO(buffer) struct buffer line = {0};
     size_t room = terminal_columns(terminal);
     for (size_t first = 0; first + table->columns <= table->cells.count; first += table->columns) {
@@ -53,7 +52,7 @@ void table_print(struct table *table, struct terminal *terminal)
                 used += terminal_add(terminal, &line, cell->style, cell->text,
                                      i + 1 < table->columns ? SIZE_MAX : left);
             }
-            start += widths[i] ? widths[i] + GAP : 0;
+            start += table->widths[i] ? table->widths[i] + GAP : 0;
         }
         buffer_add_char(&line, '\n');
         terminal_write(terminal, &line);

@@ -8,8 +8,11 @@ struct table_cell {
     enum style style;
 };
 
+enum { TABLE_MAX_COLUMNS = 12 };
+
 struct table {
     size_t columns;
+    size_t widths[TABLE_MAX_COLUMNS]; // so far; rows that are printed later line up where they fit
     size_t indent;
     VECTOR(struct table_cell) cells;
 };
