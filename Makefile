@@ -84,6 +84,9 @@ check: $(UNIT_TESTS)
 $(BUILD)/bench/agent: $(BUILD)/bench/agent.o
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^
 
+$(BUILD)/bench/library: $(BUILD)/bench/library.o $(BUILD)/libconvene.a
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $$($(PKG_CONFIG) --libs libcurl)
+
 # The manual page is committed, so that a cross build need not run the program.
 manual: $(BUILD)/convene
 	scripts/write-manual $< >man/convene.1

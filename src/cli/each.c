@@ -303,7 +303,8 @@ enum exit_status each_run(struct remote *remote, const struct cli_arguments *arg
     terminal_cleanup(&batch.terminal);
     if (batch.stopped)
         return remote_fail(remote);
-    summarize(&batch, clock_now() - began);
+    if (batch.ended || !batch.bad.code)
+        summarize(&batch, clock_now() - began);
     if (batch.bad.code) {
         remote_refuse(remote, "%s", batch.bad.message);
         return remote_fail(remote);

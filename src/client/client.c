@@ -125,15 +125,19 @@ void convene_client_free(struct convene_client *client)
 }
 
 // Those that rest take their turns in the order in which they began to.
-static void do_what_is_due(struct convene_client *client)
+static bool do_what_is_due(struct convene_client *client)
 {
     int64_t now = transfer_now();
-    for (struct transfer *next = NULL; (next = transfer_first(&client->resting)) && next->due <= now;)
+    bool any = false;
+    for (struct transfer *next = NULL; (next = transfer_first(&client->resting)) && next->due <= now;
+         any = true)
         transfer_resume(next);
     if (client->curl_due <= transfer_now()) {
         client->curl_due = INT64_MAX;
         curl_multi_socket_action(client->multi, CURL_SOCKET_TIMEOUT, 0, &(int){0});
+        any = true;
     }
+    return any;
 }
 
 // Callbacks run from here, outside libcurl, so that they can make requests of their own.
@@ -157,10 +161,11 @@ size_t convene_poll(struct convene_client *client, int64_t timeout_ms)
 {
     if (!client || !count_pending(client))
         return 0;
-    size_t before = count_pending(client);
-    do_what_is_due(client);
-    if (conclude_finished(client) || count_pending(client) != before)
-        return count_pending(client);
+    // That may end a request or read from a stream, which the caller must see before any wait.
+    if (do_what_is_due(client))
+        timeout_ms = 0;
+    if (conclude_finished(client))
+        timeout_ms = 0;
 
     const struct transfer *resting = transfer_first(&client->resting);
     int64_t until = transfer_deadline(timeout_ms);

@@ -1,0 +1,95 @@
+"""The command line and the C library cost little beside raw HTTP, and `check` is quick."""
+
+import json
+import os
+import resource
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..daemon import PROGRAM, Daemon
+from ..load import WORKLOADS, drive
+from ..processes import HOST, TOP, BenchError, Session, proc_mb
+from . import Figure
+
+ROWS = int(os.environ.get("BENCH_ROWS", "100000"))
+VOTE = WORKLOADS["vote3"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_s: float
+    memory_mb: float
+
+
+def children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def cost_of(daemon: Daemon, runs: int, *command: object) -> Cost:
+    """Of a command that must succeed, and make the calls of that many runs."""
+    calls, cpu, began, memory = daemon.agent.calls(), children_cpu_s(), time.monotonic(), 0.0
+    place = {"CONVENE_URL": url_of(daemon), "CONVENE_TOKEN": daemon.api.token or ""}
+    child = daemon.session.start(*command, env=place, stdout=subprocess.DEVNULL)
+    while child.poll() is None:
+        memory = max(memory, proc_mb(child.pid, "status", "VmHWM"))
+        time.sleep(0.01)
+    cost = Cost(time.monotonic() - began, children_cpu_s() - cpu, memory)
+    if child.returncode or daemon.agent.calls() - calls != runs * VOTE.calls:
+        raise BenchError(f"{command[:2]} exited with {child.returncode}, or made the wrong number of calls")
+    return cost
+
+
+def url_of(daemon: Daemon) -> str:
+    return f"http://{HOST}:{daemon.api.port}"
+
+
+def write_rows(path: Path, count: int) -> Path:
+    content = VOTE.body()["input"]["content"]
+    with path.open("w") as file:
+        for number in range(count):
+            print(json.dumps({"content": f"{number:07} {content[8:]}"}), file=file)
+    return path
+
+
+def measure_check() -> Figure:
+    def once() -> float:
+        began = time.monotonic()
+        command = [PROGRAM, "check", TOP / "patterns/content-moderation.yaml"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return 1000 * (time.monotonic() - began)
+
+    return Figure("convene check on one file", statistics.median(once() for _ in range(21)), "ms", at_most=20)
+
+
+def measure(session: Session) -> Iterator[Figure]:
+    yield measure_check()
+
+    plain = Daemon(session).start()
+    raw = drive(session, plain, VOTE, 300, ROWS).runs_per_s
+    plain.stop()
+    yield Figure(f"raw HTTP, {ROWS:,} votes", raw, "runs/s")
+
+    def each(daemon: Daemon, rows: int, runs: int) -> Cost:
+        file = write_rows(session.folder / f"{rows}.jsonl", rows)
+        return cost_of(daemon, runs, PROGRAM, "run", "vote3", "--each", file, "--concurrency", VOTE.connections)
+
+    daemon = Daemon(session).start()
+    large, again, small = each(daemon, ROWS, ROWS), each(daemon, ROWS, 0), each(daemon, ROWS // 10, ROWS // 10)
+    daemon.stop()
+    yield Figure("--each, share of raw HTTP's rate", 100 * ROWS / large.seconds / raw, "%", at_least=80)
+    yield Figure("--each, its own CPU for a row", 1e6 * large.cpu_s / ROWS, "µs")
+    yield Figure("--each, peak memory", large.memory_mb, "MB")
+    yield Figure("--each, memory over a tenth of the rows", large.memory_mb / small.memory_mb, "x", at_most=1.2)
+    yield Figure("--each, resuming past finished rows", ROWS / again.seconds, "rows/s")
+
+    daemon = Daemon(session).start()
+    words = [url_of(daemon), daemon.api.token, "vote3", json.dumps(VOTE.body()["input"]), ROWS, VOTE.connections]
+    library = cost_of(daemon, ROWS, TOP / "build/bench/library", *words)
+    yield Figure("libconvene, share of raw HTTP's rate", 100 * ROWS / library.seconds / raw, "%")
+    yield Figure("libconvene, its own CPU for a run", 1e6 * library.cpu_s / ROWS, "µs")
