@@ -19,7 +19,7 @@ COPIES = \
 	$(call into,$(DOCDIR),README.md) \
 	$(call into,$(DOCDIR)/docs,docs/*.*) \
 	$(call into,$(DOCDIR)/examples,etc/*.yaml) \
-	$(call into,$(DOCDIR)/examples/agents,$(filter-out %/demo.py,$(wildcard examples/*.*))) \
+	$(call into,$(DOCDIR)/examples/agents,$(filter-out %/demo.py %/cluster.py,$(wildcard examples/*.*))) \
 	$(call into,$(UNITDIR),systemd/convene.socket)
 
 # A config that is already there stays as it is.
