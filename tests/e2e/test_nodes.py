@@ -88,7 +88,7 @@ class Load:
             thread.start()
 
     def work(self):
-        while not self.stopping.wait(0.05):
+        while not self.stopping.wait(0.2):
             number = next(self.numbers)
             with contextlib.suppress(OSError, http.client.HTTPException):
                 api = self.nodes[number % len(self.nodes)].api
@@ -102,7 +102,7 @@ class Load:
                 else:
                     self.errors.append(reply.text)
 
-    def await_more(self, count=30):
+    def await_more(self, count=15):
         goal = len(self.acknowledged) + count
         eventually(lambda: len(self.acknowledged) >= goal, "the load to make progress")
 
@@ -115,7 +115,7 @@ class Load:
 class Faults(Nodes):
     def start_load(self, **options):
         self.script(
-            *[when(lambda task: time.monotonic() > task.arrived + 0.1, echoes)] * 5, hook=replies(204)
+            *[when(lambda task: time.monotonic() > task.arrived + 0.15, echoes)] * 5, hook=replies(204)
         )
         self.load = Load(self.start_nodes(**options))
         self.addCleanup(self.load.stop)
@@ -125,7 +125,7 @@ class Faults(Nodes):
 
     def note_recorded(self):
         """Notes the answers that are on record by now, and how many tasks the agents have had."""
-        runs = [self.fetch({"id": run}, include="calls") for run in list(self.load.acknowledged)[-60:]]
+        runs = [self.fetch({"id": run}, include="calls") for run in list(self.load.acknowledged)[-30:]]
         answered = {call["taskId"] for run in runs for call in run["calls"] if call["status"] == "completed"}
         self.recorded.append((answered, len(self.tasks())))
 

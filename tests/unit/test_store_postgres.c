@@ -284,6 +284,29 @@ START_TEST(shared_records_reach_every_node)
     await_word(&pair, &pair.a, "agent 2 new;pattern 0 gone;tally 3 ;");
 }
 
+static int64_t scans(const struct fixture *fixture, const char *index)
+{
+    AUTO(text) char *query = text_format("SELECT pg_stat_get_numscans('convene.%s'::regclass)", index);
+    return fixture_sql(fixture->database, query);
+}
+
+START_TEST(plans_made_for_tiny_tables_look_runs_up_by_number)
+{
+    AUTO(pair) struct pair pair;
+    pair_start(&pair, MINUTE);
+    APPLY(a, STORE_OK, run_change(1, "p", RUN_COMPLETED, 1, "s"));
+    fixture_sql(pair.a.fixture.database, "VACUUM ANALYZE");
+    APPLY(a, STORE_OK, run_change(2, "p", RUN_RUNNING, 1, "s"));
+    release(&pair.a, 2);
+    ck_assert_int_eq(claim(&pair.a, 2).outcome, CLAIM_HELD);
+    APPLY(a, STORE_OK, run_change(2, NULL, RUN_COMPLETED, 2, "s"));
+    APPLY(a, STORE_OK, (struct store_change){.run = 2, .erase = true});
+    fixture_close(&pair.a.fixture); // a connection reports its counts as it ends
+    FIXTURE_AWAIT(&pair.a.fixture,
+                  scans(&pair.a.fixture, "runs_pkey") + scans(&pair.a.fixture, "runs_listed") >= 5);
+    ck_assert_int_eq(scans(&pair.a.fixture, "runs_listed"), 0);
+}
+
 static void assert_refused(struct fixture *fixture, const char *url, const char *part)
 {
     AUTO(error) struct error err = {0};
@@ -358,6 +381,7 @@ int main(void)
                             requests_are_answered_withdrawn_or_lost,
                             a_watcher_hears_of_another_nodes_commits,
                             shared_records_reach_every_node,
+                            plans_made_for_tiny_tables_look_runs_up_by_number,
                             a_foreign_or_newer_schema_and_a_bad_url_are_refused,
                             a_migration_copies_everything_once};
     return unit_run("store on PostgreSQL", tests, getenv("CONVENE_POSTGRES") ? COUNT(tests) : 0);

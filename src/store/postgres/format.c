@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <sodium.h>
 
-_Static_assert(RUN_COMPLETED == 2 && RECORD_WEBHOOK == 6, "format.h spells these out");
+_Static_assert(RUN_COMPLETED == 2 && RECORD_WEBHOOK == 6, "statements spell these out");
 
 // Entry N leads from version N to N + 1. Once released, an entry never changes.
 //
@@ -20,7 +20,7 @@ static const char *const migrations[] = {
     " escalated_at bigint NOT NULL DEFAULT 0, watched boolean NOT NULL DEFAULT false,"
     " pattern bytea NOT NULL, summary bytea NOT NULL)"
     " WITH (autovacuum_vacuum_scale_factor = 0.02);"
-    "CREATE INDEX runs_listed ON runs (pattern, status, number);"
+    "CREATE INDEX runs_listed ON runs (pattern, status, (number + 0));"
     "CREATE INDEX runs_held ON runs (holder, wake_at) WHERE " FORMAT_UNFINISHED ";"
     "CREATE TABLE journal (run bigint, first_seq bigint, part bigint, facts bytea NOT NULL,"
     " PRIMARY KEY (run, first_seq, part));"

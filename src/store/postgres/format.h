@@ -9,9 +9,11 @@
 #define STATE_UNFINISHED "CV003"
 #define STATE_ENDED "CV004" // the node's lease
 
-// Stored numbers that partial indexes name, so that statements must spell them out too.
-#define FORMAT_UNFINISHED "status < 2"
-#define FORMAT_WEBHOOK "kind = 6"
+// While a table is small, any index that has a column looks as good to the planner as the right one, and the
+// plan is kept as the table grows. So each condition is written to suit one index alone, if need be with `+
+// 0`. These two are those of partial indexes.
+#define FORMAT_UNFINISHED "finished_at = 0"
+#define FORMAT_WEBHOOK "kind + 0 = 6"
 
 #define FORMAT_NOW "(date_part('epoch', clock_timestamp()) * 1000)::bigint"
 // Of the runs that no node holds, or NEVER.

@@ -10,7 +10,6 @@ struct leasing {
     struct error err;
 };
 
-// Here and below, sums keep the planner off the index of held runs.
 static size_t queue_claims(struct writer *writer, const struct lease_batch *batch)
 {
     AUTO(pg_array) struct pg_array runs = {0};

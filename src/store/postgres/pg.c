@@ -219,6 +219,8 @@ static void forget_results(struct pg *pg)
 
 bool pg_ready(struct pg *pg)
 {
+    if (pg->syncs && !pg_wait(pg))
+        pg_disconnect(pg);
     forget_results(pg);
     if (pg->failure && clock_elapsed() < pg->retry_at)
         return false;

@@ -41,14 +41,12 @@ static bool read_run(struct reader *reader, int64_t number, run_visitor *visit, 
     return PQntuples(rows);
 }
 
-// The runs of one pattern and status lie together in an index, and a filtered list merges such lanes. The
-// bounds are rows, and the order is the index's, so that the planner can't walk the primary key instead.
+// The runs of one pattern and status lie together in an index, and a filtered list merges such lanes.
 #define FROM_LANES(patterns)                                                                                 \
     SELECT_RUN " WHERE number = ANY (ARRAY(SELECT lane.number FROM " patterns                                \
                " p (name), generate_series($4, $5) s (state), LATERAL (SELECT number FROM runs"              \
-               " WHERE pattern BETWEEN name AND name AND status BETWEEN state AND state"                     \
-               " AND number >= $1 AND number < $2 ORDER BY pattern DESC, status DESC, number DESC LIMIT $3)" \
-               " lane ORDER BY 1 DESC LIMIT $3)) ORDER BY number DESC"
+               " WHERE pattern = name AND status = state AND number + 0 >= $1 AND number + 0 < $2"           \
+               " ORDER BY number + 0 DESC LIMIT $3) lane ORDER BY 1 DESC LIMIT $3)) ORDER BY number DESC"
 
 static PGresult *query_runs(struct reader *reader, const struct run_filter *filter, int64_t below,
                             size_t limit)
@@ -199,11 +197,13 @@ static void begin(struct reader *reader)
     pg_send(&connection->pg, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL);
 }
 
+// Nothing depends on the end of a snapshot, so it is not waited for.
 static bool end(struct reader *reader, struct error *err)
 {
     struct pg *pg = &connection_of(reader)->pg;
     pg_send(pg, "COMMIT", NULL);
-    if (!pg_wait(pg))
+    pg_sync(pg);
+    if (pg->failure)
         pg_disconnect(pg);
     return pg_check(pg, "read the database", err);
 }

@@ -43,9 +43,9 @@ static void server_stop(struct backend *backend)
 static void server_close(struct backend *backend)
 {
     struct membership *member = membership_of(backend);
+    pg_cleanup(&member->pg);
     term_give_up(member);
     pg_cleanup(&member->writer.pg);
-    pg_cleanup(&member->pg);
     mail_cleanup(&member->mail);
     map_free_values(&member->watches.all);
     VECTOR_FREE(&member->peers);

@@ -58,7 +58,8 @@ void watches_gather(struct membership *member, struct watch_round *round)
 void watches_queue(struct pg *pg, struct watch_round *round)
 {
     VECTOR_EACH(run, &round->fresh) {
-        pg_send(pg, "UPDATE runs SET watched = true WHERE number = $1 AND NOT watched AND finished_at = 0",
+        pg_send(pg,
+                "UPDATE runs SET watched = true WHERE number = $1 AND NOT watched AND finished_at + 0 = 0",
                 PG_VALUES(pg_number(*run)));
         pg_sync(pg);
     }

@@ -44,8 +44,8 @@ struct run_writes {
 static const char write_runs[] =
     "WITH begun AS (INSERT INTO runs (number, status, wake_at, progress, pattern, summary, holder, "
     "finished_at)"
-    "  SELECT *, CASE WHEN " FORMAT_UNFINISHED " THEN $16 ELSE 0 END,"
-    "   CASE WHEN " FORMAT_UNFINISHED " THEN 0 ELSE " FORMAT_NOW " END"
+    "  SELECT *, CASE WHEN status < 2 THEN $16 ELSE 0 END,"
+    "   CASE WHEN status < 2 THEN 0 ELSE " FORMAT_NOW " END"
     "  FROM unnest($1, $2, $3, $4, $5, $6) c (run, status)),"
     " added AS (INSERT INTO journal SELECT * FROM unnest($12, $13, $14, $15)),"
     " changed AS (UPDATE runs SET progress = greatest(progress, c.reached),"
@@ -159,7 +159,7 @@ static void queue_erasure(struct pg *pg, int64_t run)
 {
     pg_send(pg,
             "WITH erased AS (DELETE FROM runs WHERE number = $1 AND finished_at > 0 RETURNING 1)"
-            " SELECT refuse(CASE WHEN EXISTS (SELECT FROM runs WHERE number = $1 AND finished_at = 0)"
+            " SELECT refuse(CASE WHEN EXISTS (SELECT FROM runs WHERE number = $1 AND finished_at + 0 = 0)"
             " THEN '" STATE_UNFINISHED "' ELSE '" STATE_MISSING
             "' END) WHERE NOT EXISTS (SELECT FROM erased)",
             PG_VALUES(pg_number(run)));
@@ -307,7 +307,7 @@ static int64_t sweep(struct writer *writer, int64_t retention)
         "WITH step AS (SELECT number FROM runs WHERE number > $1 AND number < $2 ORDER BY number LIMIT $3),"
         " erased AS (DELETE FROM runs WHERE number = ANY (ARRAY(SELECT number FROM runs r"
         "  WHERE number = ANY (ARRAY(TABLE step)) AND finished_at BETWEEN 1 AND " FORMAT_NOW " - $4 AND"
-        "  NOT EXISTS (SELECT FROM records WHERE run = r.number AND run <> 0 AND kind = $5 OFFSET 0)"
+        "  NOT EXISTS (SELECT FROM records WHERE run = r.number AND run <> 0 AND kind + 0 = $5 OFFSET 0)"
         "  FOR UPDATE SKIP LOCKED)) RETURNING number)"
         " SELECT max(number) FROM step UNION ALL TABLE erased",
         PG_VALUES(pg_number(writer->swept_up_to),
