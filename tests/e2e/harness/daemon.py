@@ -60,7 +60,7 @@ class Daemon:
         config = {key: value for key, value in self.config.items() if value is not None}
         return self.write(f"{self.name}.yaml", json.dumps(config, indent=1))
 
-    def _spawn(self):
+    def spawn(self):
         command = [*self.launcher, CONVENE, "serve", "--config", self._write_config(), *self.flags]
         inherited = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
         with (self.folder / "daemon.log").open("ab") as log:
@@ -88,7 +88,7 @@ class Daemon:
         return self._process.pid
 
     def start(self):
-        self._spawn()
+        self.spawn()
         eventually(self._ready, "/readyz to answer 200")
 
     def await_exit(self):
@@ -98,7 +98,7 @@ class Daemon:
 
     def try_start(self):
         """Starts a daemon that should refuse to, and returns its exit status."""
-        self._spawn()
+        self.spawn()
         return self.await_exit()
 
     def signal(self, number):
