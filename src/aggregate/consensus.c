@@ -142,23 +142,23 @@ static bool combine(struct poll *poll, struct outcome *outcome, struct error *er
     for (size_t i = 0; i < json_array_size(fields); i++) {
         const char *field = json_string_value(json_array_get(fields, i));
         struct accord accord = agree(poll, groups_gather(poll, field));
+        lowest.agreement = fmin(lowest.agreement, accord.agreement);
         if (!accord.chosen || (poll->rule->fields && !poll->fields_seen[i])) {
             json_array_append(disputed, json_array_get(fields, i));
             continue;
         }
         take_field(poll->rule, outcome->result, accord.chosen->surest->vote, field);
         lowest.reached &= accord.reached;
-        lowest.agreement = fmin(lowest.agreement, accord.agreement);
         lowest.confidence = fmin(lowest.confidence, accord.confidence);
     }
     if (!json_array_size(fields) && !lowest.chosen)
         return refuse(poll, &lowest, err);
     outcome->confidence = json_array_size(disputed) ? 0 : lowest.confidence;
-    if (!json_array_size(disputed)) {
-        outcome->detail = detail_of(&lowest);
+    lowest.reached &= !json_array_size(disputed);
+    outcome->detail = detail_of(&lowest);
+    if (!json_array_size(disputed))
         return true;
-    }
-    outcome->detail = json_pack("{s:O}", "disputed", disputed);
+    json_object_set(outcome->detail, "disputed", disputed);
     AUTO(buffer) struct buffer names = {0};
     json_print_excerpt(&names, disputed, 200);
     return error_set(err, ERR_NO_CONSENSUS, "no consensus on %zu of %zu fields: %s",
@@ -176,9 +176,10 @@ bool consensus_outcome(struct poll *poll, const struct poll_extras *extras, stru
     struct groups *groups = groups_gather(poll, NULL);
     judge_apply(groups, extras->verdict);
     struct accord accord = agree(poll, groups);
+    outcome->detail = detail_of(&accord);
     if (!accord.chosen)
         return refuse(poll, &accord, err);
-    *outcome =
-        (struct outcome){json_incref(accord.chosen->surest->vote), accord.confidence, detail_of(&accord)};
+    outcome->result = json_incref(accord.chosen->surest->vote);
+    outcome->confidence = accord.confidence;
     return true;
 }

@@ -18,8 +18,8 @@ struct ballot {
 struct outcome {
     json_t *result; // also after a failure under `combine`: the fields that were agreed
     double confidence;
-    // Voting: {distribution, unanimous}. Consensus: {agreement, reached}. After a failure under `combine`:
-    // {disputed}. Otherwise NULL.
+    // Voting: {distribution, unanimous}. Consensus: {agreement, reached}, and after a failure under `combine`
+    // also `disputed`. A count that found no winner has it too. Otherwise NULL.
     json_t *detail;
 };
 

@@ -133,12 +133,13 @@ bool voting_outcome(struct poll *poll, const struct poll_extras *extras, struct 
         election.vote_credit = log((double)(election.choices - 1));
     }
     const struct group *winner = elect(&election, err);
+    outcome->detail = json_object();
+    json_object_set_new_nocheck(outcome->detail, "distribution", distribution_of(poll, groups));
+    json_object_set_new_nocheck(outcome->detail, "unanimous",
+                                json_boolean(winner && winner->count == election.seats));
     if (!winner)
         return false;
     outcome->result = voting_spelling(poll->rule, winner);
     outcome->confidence = group_confidence(winner, share_of(&election, winner));
-    outcome->detail = json_object();
-    json_object_set_new_nocheck(outcome->detail, "distribution", distribution_of(poll, groups));
-    json_object_set_new_nocheck(outcome->detail, "unanimous", json_boolean(winner->count == election.seats));
     return true;
 }

@@ -35,7 +35,21 @@ char *story_usage(const json_t *usage)
 
 char *story_error(const json_t *error)
 {
-    return text_format("%s: %s", reply_text(error, "code"), reply_text(error, "message"));
+    struct buffer text = {0};
+    buffer_printf(&text, "%s: %s", reply_text(error, "code"), reply_text(error, "message"));
+    size_t index = 0;
+    json_t *around = NULL;
+    json_array_foreach(json_at_path(error, "details.within"), index, around) {
+        buffer_printf(&text, "%s%s", index ? " > " : " (within ", reply_text(around, "step"));
+        if (json_object_get(around, "pattern"))
+            buffer_printf(&text, ", pattern %s", reply_text(around, "pattern"));
+        else if (json_object_get(around, "index"))
+            buffer_printf(&text, "[%.0f]", reply_number(around, "index"));
+        else
+            buffer_printf(&text, ", pass %.0f", reply_number(around, "iteration"));
+    }
+    buffer_add_text(&text, index ? ")" : "");
+    return buffer_take(&text);
 }
 
 // The largest first.

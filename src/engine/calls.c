@@ -243,7 +243,7 @@ static bool check_result(const struct stage_call *call, const struct answer *ans
         return poll_check_verdict(answer->result,
                                   json_array_size(json_object_get(call->question->input, "answers")), err);
     return !schema || schema_check(schema, answer->result, err) ||
-           error_summarize(err, ERR_VALIDATION_FAILED, "the result does not match agents.schema");
+           error_summarize(err, ERR_VALIDATION_FAILED, SCHEMA_MISMATCH);
 }
 
 static void add_answer(const struct stage_call *call, const struct answer *answer, struct fact *fact)

@@ -134,5 +134,7 @@ void conclusion_draw(struct frame *frame)
         handling_time_out(frame, err);
     failure_tell_answers(frame, err);
     struct record rejected = as_record(frame, &conclusion);
-    handling_take_error(frame, err, rejected.result ? &rejected : NULL, 0);
+    if (!rejected.result)
+        rejected.confidence = NAN;
+    handling_take_error(frame, err, &rejected, 0);
 }

@@ -113,7 +113,7 @@ static bool check_resolution(const struct frame *frame, const json_t *result, st
     // A vote on one field has that field as its result, which the schema of a whole answer does not describe.
     bool whole = frame->kind == STEP_STAGE && !step->stage.aggregation.field;
     if (whole && step->stage.schema && !schema_check(step->stage.schema, result, err))
-        return error_summarize(err, ERR_INVALID_INPUT, "the result does not match agents.schema");
+        return error_summarize(err, ERR_INVALID_INPUT, SCHEMA_MISMATCH);
     if (step->validation.schema && !schema_check(step->validation.schema, result, err))
         return error_summarize(err, ERR_INVALID_INPUT, "the result does not match validation.schema");
     return true;

@@ -7,6 +7,32 @@ enum { LONGEST_MESSAGE = 8192, LONGEST_QUOTE = 200, MOST_QUOTES = 10 };
 
 static const char answers_heading[] = ". Answers: ";
 
+// The sub-patterns, items and passes around a frame, outermost first: a step's name alone is in all of them.
+static void add_surroundings(json_t *list, const struct frame *frame)
+{
+    if (!frame || !frame->parent)
+        return;
+    add_surroundings(list, frame->parent);
+    const char *step = frame_name(frame);
+    if (frame->kind == STEP_PATTERN)
+        json_array_append_new(list,
+                              json_pack("{ss ss}", "step", step, "pattern", frame->instance->pattern->name));
+    else if (frame->kind == FRAME_ITEM)
+        json_array_append_new(list, json_pack("{ss sI}", "step", step, "index", (json_int_t)frame->position));
+    else if (frame->kind == STEP_LOOP)
+        json_array_append_new(list,
+                              json_pack("{ss sI}", "step", step, "iteration", (json_int_t)frame->iteration));
+}
+
+// How the first answer that broke agents.schema did so, or NULL.
+static json_t *find_mismatch(const struct frame *frame)
+{
+    VECTOR_EACH(failure, &frame->stage.failures)
+        if (text_starts_with(json_string_value(failure->error) ?: "", SCHEMA_MISMATCH))
+            return failure->error;
+    return NULL;
+}
+
 json_t *failure_new(const struct frame *frame, const struct error *err)
 {
     AUTO(buffer) struct buffer message = {0};
@@ -17,6 +43,12 @@ json_t *failure_new(const struct frame *frame, const struct error *err)
     json_t *details = json_object();
     if (err->problems.count)
         json_object_set_new(details, "errors", json_from_problems(err));
+    if (frame->kind == STEP_STAGE && err->code == ERR_INSUFFICIENT_RESULTS && find_mismatch(frame))
+        json_object_set(details, "mismatch", find_mismatch(frame));
+    AUTO(json) json_t *within = json_array();
+    add_surroundings(within, frame->parent);
+    if (json_array_size(within))
+        json_object_set(details, "within", within);
     return memory_check(json_pack("{ss so ss so}", "code", error_name(err->code), "message",
                                   json_from_buffer(&message), "step", frame_name(frame), "details", details));
 }
@@ -68,5 +100,11 @@ json_t *failure_feedback(const json_t *failure)
 {
     const char *message = failure_message(failure);
     const char *answers = strstr(message, answers_heading);
-    return json_stringn_nocheck(message, answers ? (size_t)(answers - message) : strlen(message));
+    const char *mismatch =
+        json_string_value(json_object_get(json_object_get(failure, "details"), "mismatch"));
+    AUTO(buffer) struct buffer text = {0};
+    buffer_add(&text, message, answers ? (size_t)(answers - message) : strlen(message));
+    if (mismatch)
+        buffer_printf(&text, ": %s", mismatch);
+    return json_from_buffer(&text);
 }

@@ -37,6 +37,8 @@ static void inherit(struct frame *frame, struct frame *parent)
     frame->visit =
         place_within(parent->visit, in_loop ? place_within((uint64_t)parent->iteration, way) : way);
     frame->repeats = parent->repeats || in_loop || (parent->step && parent->step->validation.max_retries);
+    bool named = frame->kind != STEP_STAGE && frame->step && frame->step->id;
+    frame->agents = named ? json_object() : json_incref(parent->agents);
     frame->instance = parent->instance;
     frame->item = parent->item;
     frame->loop = parent->loop;
@@ -83,6 +85,7 @@ void frame_free(struct frame *frame)
     json_decref(frame->progress.failure);
     json_decref(frame->previous);
     json_decref(frame->value);
+    json_decref(frame->agents);
     json_decref(frame->passed);
     free(frame);
 }
@@ -187,6 +190,19 @@ static void add_warning(struct run_overview *overview, json_t *failure)
         json_array_append(overview->warnings, failure);
 }
 
+static void note_agents(const struct frame *frame, struct record *record)
+{
+    AUTO(json) json_t *answers = panel_results(record->panel);
+    size_t index = 0;
+    json_t *answer = NULL;
+    json_array_foreach(answers, index, answer)
+        json_object_set_new(frame->agents, json_string_value(json_object_get(answer, "agent")), json_null());
+    if (frame->agents == frame->parent->agents)
+        return;
+    record->agents = json_incref(frame->agents);
+    json_object_update(frame->parent->agents, frame->agents);
+}
+
 bool frame_apply_closed(struct frame *frame, const struct fact *fact)
 {
     struct frame *parent = frame->parent;
@@ -205,6 +221,8 @@ bool frame_apply_closed(struct frame *frame, const struct fact *fact)
             .retries = frame->handling.retries);
     if (frame_kind(frame->kind)->closing)
         frame_kind(frame->kind)->closing(frame, record, fact);
+    if (frame->agents)
+        note_agents(frame, record);
     if (record->continued)
         add_warning(&frame->run->overview, record->error);
     if (frame->run->prepares_retry)

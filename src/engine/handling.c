@@ -100,10 +100,11 @@ static void fall_back(struct frame *frame, json_t *failure, const struct record 
 {
     enum fallback_type type = frame->step->validation.fallback.type;
     // Who won the race, or which fields were disputed, says nothing about the outcome that stands in.
-    bool keeps = rejected && !json_object_get(rejected->detail, "agent") &&
-                 !json_object_get(rejected->detail, "disputed");
+    AUTO(json) json_t *kept = rejected ? json_copy(rejected->detail) : NULL;
+    json_object_del(kept, "agent");
+    json_object_del(kept, "disputed");
     run_emit(frame->run, &(struct fact){FACT_FELL_BACK, .frame = frame->number, .error = failure,
-                                        .flags = flags, .detail = keeps ? rejected->detail : NULL});
+                                        .flags = flags, .detail = json_object_size(kept) ? kept : NULL});
     if (type == FALLBACK_DEFAULT)
         use_default(frame, rejected);
     else if (type == FALLBACK_PATTERN)

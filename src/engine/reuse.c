@@ -5,13 +5,15 @@
 
 enum { DIGEST_SIZE = 16, KEY_SIZE = 2 * DIGEST_SIZE + 1 };
 
-// Equal for the same place, pass, input and prompt.
+// Equal for the same place, pass, input, prompt and computed choice of agents.
 static void key_of(const struct frame *frame, char key[KEY_SIZE])
 {
     AUTO(buffer) struct buffer bytes = {0};
     buffer_add(&bytes, &frame->visit, sizeof frame->visit);
     json_identity(&bytes, frame->value ?: json_null());
     json_identity(&bytes, frame->stage.question->prompt ?: json_null());
+    if (frame->stage.evaluated)
+        json_identity(&bytes, frame->stage.evaluated);
     unsigned char digest[DIGEST_SIZE];
     crypto_generichash(digest, sizeof digest, (const unsigned char *)bytes.data, bytes.size, NULL, 0);
     sodium_bin2hex(key, KEY_SIZE, digest, sizeof digest);
@@ -31,6 +33,10 @@ bool reuse_outcome(struct frame *frame)
                                        json_number_value(json_object_get(earlier, "confidence")),
                                        json_object_get(earlier, "detail"));
     outcome.panel = &(struct panel){.results = json_object_get(earlier, "results")};
+    // A check may read variables that have come out differently this time.
+    AUTO(error) struct error err = {0};
+    if (!outcome_validate(frame, &outcome, &err))
+        return false;
     outcome_accept(frame, &outcome, FACT_REUSED);
     return true;
 }

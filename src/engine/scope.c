@@ -62,6 +62,7 @@ void record_release(struct record *record)
     json_decref(record->result);
     json_decref(record->error);
     json_decref(record->detail);
+    json_decref(record->agents);
     panel_release(record->panel);
     free(record);
 }

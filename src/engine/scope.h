@@ -45,6 +45,7 @@ struct record {
     const char *weakest; // the step that the confidence comes from
     json_t *error;       // why it failed, or why it fell back
     json_t *detail;      // of its aggregation
+    json_t *agents;      // of a named step that holds others: its keys are those who answered within it
     int64_t iterations, retries;
     struct panel *panel;
 };

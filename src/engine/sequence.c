@@ -182,7 +182,10 @@ static bool switch_choose(struct frame *frame, int64_t *position, struct error *
         return false;
     AUTO(buffer) struct buffer text = {0};
     AUTO(buffer) struct buffer key = {0};
-    (json_is_string(value) ? json_print_plain : json_print)(&text, value);
+    if (json_is_real(value))
+        json_print_number(&text, json_real_value(value));
+    else
+        (json_is_string(value) ? json_print_plain : json_print)(&text, value);
     text_fold(&key, buffer_text(&text), text.size);
     VECTOR_EACH(choice, &step->choice.cases)
         if (key.size == strlen(choice->key) && text_equal(buffer_text(&key), choice->key))

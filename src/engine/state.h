@@ -163,6 +163,7 @@ struct frame {
     json_t *value; // a stage's input, or a forEach's items
     struct progress progress;
     struct handling handling;
+    json_t *agents; // as in the record of the nearest named step that holds it or is it; or NULL
     json_t *passed; // when preparing a retry: the outcomes under it that can be reused
     union {
         struct stage_state stage;
@@ -288,12 +289,14 @@ void frame_fail_with(struct frame *frame, json_t *failure, int64_t flags);
 
 // failure.c. A failure is {code, message, step, details}.
 
+#define SCHEMA_MISMATCH "the result does not match agents.schema"
+
 json_t *failure_new(const struct frame *frame, const struct error *err);
 enum error_code failure_code(const json_t *failure);
 const char *failure_message(const json_t *failure);
 // Adds what each agent of a stage answered, or why it failed.
 void failure_tell_answers(const struct frame *frame, struct error *err);
-// A new reference to the message without that.
+// A new reference to the message without that, but with how an answer broke agents.schema.
 json_t *failure_feedback(const json_t *failure);
 
 // variables.c

@@ -147,6 +147,8 @@ static void fail_advance(struct frame *frame)
     AUTO(buffer) struct buffer text = {0};
     if (message) {
         json_print_plain(&text, message);
+        for (size_t i = 0; i < text.size; i++)
+            text.data[i] = text.data[i] ?: ' '; // a NUL would end the message
         error_set(&err, ERR_STEP_FAILED, "%s", buffer_text(&text));
     }
     frame_fail(frame, &err);

@@ -29,6 +29,14 @@ static bool aggregates_by(const struct record *stage, enum aggregation_strategy 
     return stage && stage->step->stage.aggregation.strategy == strategy;
 }
 
+// What stands beside the result where too few answers came to tell.
+static json_t *blank_detail(enum aggregation_strategy strategy)
+{
+    return strategy == AGGREGATE_VOTING      ? json_pack("{s{} sb}", "distribution", "unanimous", false)
+           : strategy == AGGREGATE_CONSENSUS ? json_pack("{si sb}", "agreement", 0, "reached", false)
+                                             : json_pack("{sn}", "agent");
+}
+
 // $vote, $consensus or $first; NULL unless the stage has that strategy.
 static json_t *aggregate(const struct record *stage, enum aggregation_strategy strategy, const char *field)
 {
@@ -38,11 +46,12 @@ static json_t *aggregate(const struct record *stage, enum aggregation_strategy s
         return json_or_null(stage->result);
     if (text_equal(field, "confidence"))
         return json_from_double(stage->confidence);
+    AUTO(json) json_t *detail = json_incref(stage->detail) ?: blank_detail(strategy);
     if (field)
-        return json_or_null(json_object_get(stage->detail, field));
+        return json_or_null(json_object_get(detail, field));
     json_t *whole = json_pack("{so so}", "result", json_or_null(stage->result), "confidence",
                               json_from_double(stage->confidence));
-    json_object_update(whole, stage->detail);
+    json_object_update(whole, detail);
     return whole;
 }
 
@@ -68,6 +77,8 @@ static json_t *describe_step(const struct record *record)
                             record->iterations ? json_integer(record->iterations) : json_null());
     if (record->step->kind == STEP_STAGE)
         describe_stage(out, record);
+    for (void *at = json_object_iter(record->agents); at; at = json_object_iter_next(record->agents, at))
+        json_array_append_new(json_object_get(out, "agents"), json_string_nocheck(json_object_iter_key(at)));
     return out;
 }
 

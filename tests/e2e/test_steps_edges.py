@@ -89,3 +89,117 @@ class Edges(Case):
     )
     def test_outputs_cannot_nest_without_limit(self):
         self.assert_failed(self.execute(), "LIMIT_EXCEEDED")
+
+    @given(
+        """
+        steps:
+          - id: all
+            steps:
+              - {id: draft, pattern: drafting}
+              - {agents: {capabilities: [trio], exclude: $steps.draft.agents}, id: review}
+        output: [$steps.draft.agents, $steps.review.agents, $steps.all.agents]
+    """,
+        drafting="steps: [{forEach: {items: [1, 2], concurrency: 1, steps: [{capability: b}]}}]",
+    )
+    def test_a_step_that_holds_others_knows_who_answered_in_it(self):
+        self.assert_output(self.execute(), [["b"], ["a", "c"], ["b", "a", "c"]])
+
+    @table(
+        "agents: {capabilities: [pair]}\nvalidation: {fallback: {type: default, value: x}}\n%s",
+        {
+            "a split vote": (
+                "aggregation: {strategy: voting}\noutput: $vote",
+                says({"n": 2}),
+                {"distribution": {'{"n":1}': 0.5, '{"n":2}': 0.5}, "unanimous": False},
+            ),
+            "too few votes": (
+                "aggregation: {strategy: voting}\noutput: $vote",
+                fails,
+                {"distribution": {}, "unanimous": False},
+            ),
+            "no consensus": (
+                "aggregation: {strategy: consensus}\noutput: $consensus",
+                says({"n": 2}),
+                {"agreement": 0.5, "reached": False},
+            ),
+            "a disputed field": (
+                "aggregation: {strategy: consensus, combine: fields}\noutput: $consensus",
+                says({"n": 2}),
+                {"agreement": 0.5, "reached": False},
+            ),
+            "too few answers": (
+                "aggregation: {strategy: consensus}\noutput: $consensus",
+                fails,
+                {"agreement": 0, "reached": False},
+            ),
+        },
+    )
+    def test_a_fallback_keeps_the_shape_of_the_aggregate(self, second, detail):
+        self.script(says({"n": 1}), second)
+        self.assert_output(self.execute(), {"result": "x", "confidence": 0} | detail)
+
+    @given("steps: [{switch: {value: $input, cases: {2: [{capability: a}]}}}]")
+    def test_a_switch_compares_numbers_by_value(self):
+        self.assert_result(self.execute(2.0), 2)
+
+    @given('steps: [{fail: "not {{ $input }} at all"}]')
+    def test_a_nul_does_not_cut_a_failure_short(self):
+        self.assertEqual(self.execute("a\0b")["error"]["message"], "not a b at all")
+
+    @given(
+        """
+        steps:
+          - id: pages
+            forEach: {items: [1, 2], steps: [{id: read, pattern: reading}]}
+    """,
+        reading="steps: [{id: tries, loop: {steps: [{id: stop, if: $input + $iteration == 12, fail: no}]}}]",
+    )
+    def test_a_failure_names_the_items_passes_and_sub_patterns_around_it(self):
+        error = self.execute()["error"]
+        self.assertEqual(
+            [error["step"], *error["details"]["within"]],
+            [
+                "stop",
+                {"step": "pages", "index": 1},
+                {"step": "read", "pattern": "reading"},
+                {"step": "tries", "iteration": 10},
+            ],
+        )
+
+    @table(
+        "%s\nvalidation: {onFailure: retry}",
+        {
+            "a stage": ("agents: {capabilities: [a], schema: {properties: {n: integer}}}",),
+            "a group": ("steps: [{capability: a, agents: {schema: {properties: {n: integer}}}}]",),
+        },
+    )
+    def test_feedback_says_how_an_answer_broke_the_schema(self):
+        self.script(in_turn(says({"n": "seven"}), says({"n": 7})))
+        self.assert_result(self.execute(), {"n": 7})
+        feedback = self.await_task("a", 2)["feedback"]
+        self.assertIn("/n: must be a whole number", feedback)
+        self.assertNotIn("seven", feedback)
+
+    @table(
+        """
+        steps:
+          - {capability: e, output: who, validation: {fallback: {type: default, value: a}}}
+          - {%s, output: answer}
+          - capability: d
+        output: $answer
+    """,
+        {
+            "other agents": ("capability: $who",),
+            "a check that no longer holds": (
+                "capability: a, validation: {checks: [{name: k, condition: $result == $who}]}",
+            ),
+        },
+    )
+    def test_a_retried_run_reuses_no_outcome_that_it_would_not_accept(self):
+        self.script(
+            a=in_turn(says("a"), says("b")),
+            b=says("b"),
+            d=in_turn(fails, says(1)),
+            e=in_turn(fails, says("b")),
+        )
+        self.assert_output(self.retry(self.execute()).expect(200), "b")

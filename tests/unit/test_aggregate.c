@@ -228,8 +228,10 @@ START_TEST(test_combining_fields)
     static const struct row rows[] = {
         {AGREE(.combine = true), votes, "{'x':1,'y':2,'z':0}", 0.45},
         {AGREE(.combine = true), votes, "{'x':1,'z':0}", 0.6, NULL, "{'fields':['x','z']}"},
-        {AGREE(.combine = true), votes, "NO_CONSENSUS", 0, "{'disputed':['w']}", "{'fields':['x','w']}"},
-        {AGREE(.combine = true, .threshold = 0.9), votes, "NO_CONSENSUS", 0, "{'disputed':['x','y']}"},
+        {AGREE(.combine = true), votes, "NO_CONSENSUS", 0,
+         "{'agreement':0.6666666666666666,'reached':false,'disputed':['w']}", "{'fields':['x','w']}"},
+        {AGREE(.combine = true, .threshold = 0.9), votes, "NO_CONSENSUS", 0,
+         "{'agreement':0.6666666666666666,'reached':false,'disputed':['x','y']}"},
         {AGREE(.combine = true), "[[{'a.b':1,'c':1}],[{'a.b':1}],[{'a.b':1}]]", "{'a.b':1}", 2. / 3},
         {AGREE(.combine = true), "[[{'a':{'b':1,'c':2,'d':3}}]]", "{'a':{'b':1,'c':2}}", 1, NULL,
          "{'fields':['a.b','a.c']}"},
