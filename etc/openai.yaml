@@ -6,7 +6,7 @@ agents:
   - id: gpt
     protocol: openai
     url: https://api.openai.com/v1
-    model: gpt-4.1-mini
+    model: gpt-6-luna
     apiKey: {env: OPENAI_API_KEY} # or {file: PATH}, or {credential: NAME} under systemd
 
     # A pattern asks for capabilities. List those that this model should serve.
@@ -19,6 +19,6 @@ agents:
 
     # system: You moderate a forum for gardeners.
     # These go into each request as they are.
-    # params: {max_completion_tokens: 1000}
+    # params: {max_completion_tokens: 8192}
     # With your prices, each run records its cost and budget.maxCost can stop it.
     # cost: {perMillionInputTokens: 1, perMillionOutputTokens: 4}

@@ -19,7 +19,7 @@ patterns:
 #   - id: gpt
 #     protocol: openai
 #     url: https://api.openai.com/v1
-#     model: gpt-4.1-mini
+#     model: gpt-6-luna
 #     apiKey: {credential: secret_openai}
 #     capabilities: [content-moderation]
 #     replicas: 3
