@@ -112,6 +112,26 @@ static const struct pattern *find_tool(const struct request *request, const char
                : NULL;
 }
 
+// A client refuses the whole list of tools if one field has `true` or `false` for its schema.
+static json_t *input_schema(const struct pattern *pattern)
+{
+    if (!pattern->input)
+        return json_pack("{ss}", "type", "object");
+    json_t *schema = memory_check(json_copy(schema_json(pattern->input)));
+    json_t *fields = json_object();
+    const char *name = NULL;
+    json_t *field = NULL;
+    json_object_foreach(json_object_get(schema, "properties"), name, field) {
+        if (json_is_boolean(field))
+            json_object_set_new(fields, name,
+                                json_is_true(field) ? json_object() : json_pack("{s{}}", "not"));
+        else
+            json_object_set(fields, name, field);
+    }
+    json_object_set_new(schema, "properties", fields);
+    return schema;
+}
+
 static void list_tools(struct request *request, UNUSED const json_t *params)
 {
     AUTO(json) json_t *entries = catalog_list(request->api->options.catalog);
@@ -122,10 +142,8 @@ static void list_tools(struct request *request, UNUSED const json_t *params)
         const struct pattern *pattern = find_tool(request, text_at(entry, "name"));
         if (!pattern)
             continue;
-        json_t *input =
-            pattern->input ? json_incref(schema_json(pattern->input)) : json_pack("{ss}", "type", "object");
         json_array_append_new(tools, json_pack("{ss ss* so}", "name", pattern->name, "description",
-                                               pattern->description, "inputSchema", input));
+                                               pattern->description, "inputSchema", input_schema(pattern)));
     }
     rpc_succeed(request, json_pack("{so}", "tools", tools), true);
 }

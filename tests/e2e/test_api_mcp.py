@@ -16,13 +16,14 @@ PATTERNS = {
     """,
     "plain": SOLO + "\noutput: $result",
     "doomed": "agents: {capabilities: [d]}",
+    "loose": SOLO + "\ninput: {anything: true}",
     "desk": "agents: {capabilities: [d]}\nvalidation: {fallback: {type: escalate, to: desk}}",
     "hidden": SOLO,
 }
 
 
 class Mcp(Case):
-    tokens = (token("assistant", "run", patterns=["panel", "plain", "doomed", "desk"]),)
+    tokens = (token("assistant", "run", patterns=["panel", "plain", "doomed", "desk", "loose"]),)
 
     @classmethod
     def prepare(cls, daemon):
@@ -46,7 +47,8 @@ class Mcp(Case):
             (seen["revision"], seen["server"]["name"], seen["faults"]), (revision, "convene", [])
         )
         tools = {tool["name"]: tool for tool in seen["tools"]}
-        self.assertCountEqual(tools, ["panel", "plain", "doomed", "desk"])
+        self.assertCountEqual(tools, ["panel", "plain", "doomed", "desk", "loose"])
+        self.assertEqual(tools["loose"]["inputSchema"]["properties"], {"anything": {}})
         self.assertEqual(tools["panel"]["description"], "Asks three agents.")
         self.assertEqual(tools["panel"]["inputSchema"]["required"], ["text"])
 
