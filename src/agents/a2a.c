@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "json/print.h"
 
-enum { FIRST_POLL = 10, LONGEST_POLL = 2000, TASK_NOT_FOUND = -32001 };
+enum { FIRST_POLL = 10, LONGEST_POLL = 2000, TASK_NOT_FOUND = -32001, INTERNAL_ERROR = -32603 };
 static const char card_path[] = "/.well-known/agent-card.json";
 
 static struct http_endpoint *locate(const struct http_endpoint *url)
@@ -156,7 +156,7 @@ static void write_request(struct talk *talk, struct http_request *request)
     if (talk->remote) {
         open_request(talk, out, "GetTask");
         json_print_text(json_member(out, "id"), talk->remote);
-        buffer_add_text(out, ",\"historyLength\":1");
+        buffer_add_text(out, ",\"historyLength\":0");
     } else {
         talk_add_task_headers(talk, &request->headers);
         open_request(talk, out, "SendMessage");
@@ -165,7 +165,7 @@ static void write_request(struct talk *talk, struct http_request *request)
         buffer_add_char(json_member(out, "parts"), '[');
         write_parts(talk, request);
         // Only a task whose id is known can be cancelled, or found again after a restart.
-        buffer_add_text(out, "]},\"configuration\":{\"returnImmediately\":true,\"historyLength\":1}");
+        buffer_add_text(out, "]},\"configuration\":{\"returnImmediately\":true,\"historyLength\":0}");
     }
     rpc_close(out);
 }
@@ -198,14 +198,15 @@ static void gather(struct contents *contents, const json_t *holder)
     for (size_t i = 0; i < json_array_size(parts); i++) {
         json_t *part = json_array_get(parts, i);
         const json_t *text = json_object_get(part, "text");
+        json_t *data = json_object_get(part, "data");
         if (json_is_string(text)) {
             if (first && contents->text.size)
                 buffer_add_text(&contents->text, "\n\n");
             buffer_add(&contents->text, json_string_value(text), json_string_length(text));
             first = false;
-        } else if (json_object_get(part, "data")) {
-            contents->data = json_object_get(part, "data");
-        } else {
+        } else if (data && !json_is_null(data)) {
+            contents->data = data;
+        } else if (text_at(part, "url") || text_at(part, "raw")) {
             contents->files = contents->files ?: json_array();
             json_array_append(contents->files, part);
         }
@@ -223,14 +224,6 @@ static enum next read_contents(struct talk *talk, const struct contents *content
     if (!value)
         return talk_fail_quoting(talk, err.message, contents->text.data, contents->text.size);
     return talk_take_value(talk, value);
-}
-
-static const json_t *last_word(const json_t *task)
-{
-    const json_t *history = json_object_get(task, "history");
-    const json_t *last = json_array_get(history, json_array_size(history) - 1);
-    const json_t *message = json_at_path(task, "status.message");
-    return message ?: text_equal(text_at(last, "role"), "ROLE_AGENT") ? last : NULL;
 }
 
 static enum next read_task(struct talk *talk, const json_t *task)
@@ -258,8 +251,9 @@ static enum next read_task(struct talk *talk, const json_t *task)
     const json_t *artifacts = completed ? json_object_get(task, "artifacts") : NULL;
     for (size_t i = 0; i < json_array_size(artifacts); i++)
         gather(&contents, json_array_get(artifacts, i));
+    // Not the history: it holds what the agent said while it worked.
     if (!json_array_size(artifacts))
-        gather(&contents, last_word(task));
+        gather(&contents, json_at_path(task, "status.message"));
     if (completed)
         return read_contents(talk, &contents);
     AUTO(text) char *what = text_format("the task came to %s", state);
@@ -274,6 +268,8 @@ static enum next read_reply(struct talk *talk, const struct reply *reply)
         free(STEAL(talk->remote));
         return NEXT_ASK_AGAIN;
     }
+    if (!result && talk->remote && rpc_error_code(reply->json) == INTERNAL_ERROR)
+        return NEXT_RETRY;
     // The card may name another path by now.
     if (!result)
         return reply->status == 404 ? NEXT_GREET : next;

@@ -6,6 +6,8 @@
 #include "os/secret.h"
 #include "yaml/fields.h"
 
+#include <curl/curl.h>
+
 enum { LONGEST_ID = 128, LARGEST_PEM_FILE = 16 << 20 };
 #define AT(member) offsetof(struct agent, member)
 
@@ -154,6 +156,37 @@ static void note_credential(struct agent *agent, const char *value)
         VECTOR_PUSH(&agent->credentials, text_copy(space + 1));
 }
 
+// By its ending, since the value of an `author` or a `keyword` may well belong in an answer.
+static bool is_secret_parameter(const char *name)
+{
+    static const char *const endings[] = {"auth", "key", "token", "secret", "password", "sig", "signature"};
+    size_t size = strlen(name);
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        if (strcasecmp(name + size - MIN(size, strlen(endings[i])), endings[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+// An error page may quote the URL, with its query as it was sent or decoded.
+static void note_query_credentials(struct agent *agent, const char *url)
+{
+    AUTO(text) char *copy = text_copy_sized(url, strcspn(url, "#"));
+    char *rest = copy;
+    strsep(&rest, "?");
+    while (rest) {
+        char *value = strsep(&rest, "&");
+        const char *name = strsep(&value, "=");
+        if (!value || !is_secret_parameter(name))
+            continue;
+        char *decoded = memory_check(curl_easy_unescape(NULL, value, 0, NULL));
+        note_credential(agent, value);
+        if (!text_equal(decoded, value))
+            note_credential(agent, decoded);
+        curl_free(decoded);
+    }
+}
+
 static bool has_header(const struct agent *agent, const char *name)
 {
     size_t size = strlen(name);
@@ -180,8 +213,8 @@ static bool read_header(struct agent *agent, const struct node *node, const char
     if (!value)
         return false;
     http_header_add(&agent->headers, name, value);
-    if (strcasestr(name, "auth") || strcasestr(name, "key") || strcasestr(name, "token") ||
-        strcasestr(name, "secret") || strcasestr(name, "cookie"))
+    if (!json_is_string(node->value) || strcasestr(name, "auth") || strcasestr(name, "key") ||
+        strcasestr(name, "token") || strcasestr(name, "secret") || strcasestr(name, "cookie"))
         note_credential(agent, value);
     return true;
 }
@@ -271,6 +304,7 @@ struct agent *agent_read(const struct node *node, const char *config_path)
         return NULL;
     }
     agent->settings = json_incref(node->value);
+    note_query_credentials(agent, text_at(node->value, "url"));
     agent->shown = without_secrets(agent, node->value);
     return agent;
 }

@@ -5,16 +5,26 @@
 #include "json/print.h"
 
 enum { DEFAULT_MAX_TOKENS = 4096 };
+// A field named `reasoning` reads as a request for the model's inner reasoning, which the API refuses.
+#define REASONS_KEY "explanation"
 
 static struct http_endpoint *locate(const struct http_endpoint *url)
 {
     return http_endpoint_below(url, "/v1", "/v1/messages");
 }
 
+// The later version answers 400 to a request that has any of these.
+static const char *api_version(const json_t *params)
+{
+    bool samples = json_object_get(params, "temperature") || json_object_get(params, "top_p") ||
+                   json_object_get(params, "top_k");
+    return samples ? "2023-06-01" : "2026-10-21";
+}
+
 static bool prepare(struct agent *agent, const struct node *node)
 {
     static const char *const reserved[] = {"model", "messages", "stream", "system", NULL};
-    agent_default_header(agent, "anthropic-version", "2026-10-21");
+    agent_default_header(agent, "anthropic-version", api_version(agent->params));
     bool good = model_prepare(agent, node, reserved, agent->structured_output ? "output_config" : NULL);
     if (!json_object_get(agent->params, "max_tokens"))
         buffer_add_integer(json_member(&agent->preamble, "max_tokens"), DEFAULT_MAX_TOKENS);
@@ -43,7 +53,7 @@ static void write_output_config(const struct talk *talk, struct buffer *out)
         buffer_add_char(out, '{');
     }
     buffer_add_text(json_member(out, "format"), "{\"type\":\"json_schema\",\"schema\":");
-    if (model_schema_print_strict(out, model_result_schema(talk))) {
+    if (model_schema_print_strict(out, REASONS_KEY, model_result_schema(talk))) {
         buffer_add_text(out, "}}");
         return;
     }
@@ -68,12 +78,19 @@ static void add_usage(struct usage *total, const json_t *usage)
     total->output_tokens += token_count(json_object_get(usage, "output_tokens"));
 }
 
+static enum next report_refusal(struct talk *talk, const json_t *details)
+{
+    const char *category = text_at(details, "category");
+    const char *explanation = text_at(details, "explanation") ?: "";
+    AUTO(text) char *what = category ? text_format("the model refused (%s)", category) : NULL;
+    return talk_fail_quoting(talk, what ?: "the model refused", explanation, strlen(explanation));
+}
+
 static enum next read_reply(struct talk *talk, const struct reply *reply)
 {
-    static const char *const spent[] = {"contract_spend_limit_reached", "enforced_spend_limit_reached", NULL};
     add_usage(&talk->answer.usage, json_object_get(reply->json, "usage"));
     enum next next = NEXT_END;
-    if (!model_accept_reply(talk, reply, spent, &next))
+    if (!model_accept_reply(talk, reply, &next))
         return next;
 
     const json_t *content = json_object_get(reply->json, "content");
@@ -83,8 +100,9 @@ static enum next read_reply(struct talk *talk, const struct reply *reply)
     if (text_equal(reason, "end_turn") || text_equal(reason, "stop_sequence"))
         return model_read_content(talk, content);
     if (text_equal(reason, "refusal"))
-        return talk_fail_showing(talk, "the model refused",
-                                 json_at_path(reply->json, "stop_details.explanation"));
+        return report_refusal(talk, json_object_get(reply->json, "stop_details"));
+    if (text_equal(reason, "schema_enforcement_failed"))
+        return model_ask_again(talk, "the reply does not match the schema", NULL, 0);
     if (text_equal(reason, "max_tokens"))
         return talk_fail(talk, "the reply was cut off at the limit on tokens; raise params.max_tokens");
     return talk_fail_quoting(talk, "the model did not finish its answer; its stop_reason", reason,
@@ -94,6 +112,7 @@ static enum next read_reply(struct talk *talk, const struct reply *reply)
 const struct protocol protocol_anthropic = {
     .name = "anthropic",
     .keys = (const char *const[]){"model", "system", "params", "structuredOutput", NULL},
+    .reasons_key = REASONS_KEY,
     .retries_conflicts = true,
     .locate = locate,
     .prepare = prepare,

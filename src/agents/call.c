@@ -1,12 +1,15 @@
 // The life of a call: its turn, its requests, their retries, and its end.
 #include "agents/call.h"
 
+#include "agents/sse.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "os/clock.h"
 #include "json/parse.h"
 
 #define CHORE_TIMEOUT (10 * SECOND)
+// A server may have to start first.
+#define GREETING_TIMEOUT (60 * SECOND)
 enum { TASK_HEADERS_SIZE = 192 };
 
 // A reply on its way through the protocol, which for a large one leads over a worker.
@@ -14,7 +17,7 @@ struct reading {
     struct call *call;
     long status;
     struct buffer body;
-    char *header;
+    char *header, *broken;
     struct retry_advice advice;
     enum next next;
     bool dropped, cancel; // call_drop() came meanwhile
@@ -76,10 +79,20 @@ static bool can_be_told(const struct call *call)
     return call->kind == CALL_TASK && call->peer && call->talk.agent->protocol->cancel;
 }
 
-// The agent is at work on the task even while no request is open.
-static bool is_followed(const struct call *call)
+static bool is_unheeded(const struct call *call)
+{
+    return call->kind == CALL_CANCELLATION || call->kind == CALL_ASIDE;
+}
+
+static bool is_named(const struct call *call)
 {
     return call->talk.remote && call->talk.agent->protocol->names_tasks;
+}
+
+// The agent is at work on the task even while no request is open, and asking after it costs nothing.
+static bool is_followed(const struct call *call)
+{
+    return call->kind == CALL_TASK && (is_named(call) || call->talk.resuming);
 }
 
 // Lets go of a call that has no answer, first telling the agent to stop if it is at work on it.
@@ -117,7 +130,10 @@ void call_fail(struct call *call, const char *error)
 
 static int64_t timeout_of(const struct call *call)
 {
-    return call->kind == CALL_TASK ? call->talk.task->timeout : CHORE_TIMEOUT;
+    if (call->kind == CALL_TASK)
+        return call->talk.task->timeout;
+    // The daemon is not ready until each agent of its config has been asked for its capabilities once.
+    return call->kind == CALL_GREETING && !call->peer->undiscovered ? GREETING_TIMEOUT : CHORE_TIMEOUT;
 }
 
 static void time_out(struct call *call)
@@ -178,7 +194,17 @@ static void back_off(struct call *call, const struct retry_advice *advice)
     uint64_t *chance = &call->pool->chance;
     *chance = *chance * 6364136223846793005 + 1442695040888963407;
     int64_t delay = backoff_delay(call->backoffs++, *chance >> 32);
-    try_again(call, advice->free, advice->after ?: delay);
+    try_again(call, advice->free || is_followed(call), advice->after ?: delay);
+}
+
+void call_turn_away(struct call *call, const char *error)
+{
+    if (is_followed(call)) {
+        talk_fail(&call->talk, error);
+        set_timer(call, &call->pause, backoff_delay(call->backoffs++, 0));
+    } else {
+        call_fail(call, error);
+    }
 }
 
 static void go_on(struct call *call, const struct reading *reading)
@@ -197,9 +223,10 @@ static void go_on(struct call *call, const struct reading *reading)
         call->handlers->accepted(call->context);
         break;
     case NEXT_REQUEST:
-        call->failures = call->backoffs = 0;
+        // The failures stand, or an agent that loses each task would be sent it without end.
+        call->backoffs = 0;
         set_timer(call, &call->pause, talk->wait);
-        if (is_followed(call) && !call->noted) {
+        if (is_named(call) && !call->noted) {
             call->noted = true;
             call->handlers->noted(call->context, talk->remote);
         }
@@ -211,8 +238,9 @@ static void go_on(struct call *call, const struct reading *reading)
         try_again(call, false, 0);
         break;
     case NEXT_GREET:
+    case NEXT_START_OVER:
         peer_forget_session(call->peer, call);
-        try_again(call, !call->greetings++, 0);
+        try_again(call, reading->next == NEXT_GREET && !call->greetings++, 0);
         break;
     }
 }
@@ -230,6 +258,7 @@ static void read_reply(void *context, UNUSED size_t thread)
                           .body = &reading->body,
                           .json = json,
                           .fault = err.message ?: "the body is empty",
+                          .broken = reading->broken,
                           .header = reading->header};
     free(STEAL(talk->answer.error));
     talk->wait = 0;
@@ -242,6 +271,7 @@ static void after_reading(struct reading *reading)
     struct call *call = reading->call;
     buffer_cleanup(&reading->body);
     free(reading->header);
+    free(reading->broken);
     call->reading = NULL;
     bool over = reading->next == NEXT_END || reading->next == NEXT_ACCEPTED;
     if (reading->dropped && !reading->cancel)
@@ -275,7 +305,7 @@ static void on_reply(void *context, const struct http_reply *reply)
 {
     struct call *call = context;
     call->exchange = NULL;
-    if (call->kind == CALL_CANCELLATION) {
+    if (is_unheeded(call)) {
         call_free(call);
         return;
     }
@@ -291,6 +321,7 @@ static void on_reply(void *context, const struct http_reply *reply)
     *reply->body = (struct buffer){0};
     reading.advice = advice_of(call->talk.agent->protocol, reply);
     reading.header = header ? text_copy(http_reply_header(reply, header)) : NULL;
+    reading.broken = reply->broken ? text_copy(reply->error) : NULL;
     if (reading.body.size > JSON_LARGE_TEXT) {
         call->reading = memory_copy(&reading, sizeof reading);
         workers_run(call->pool->options.workers, read_reply, after_worker, call->reading);
@@ -298,6 +329,28 @@ static void on_reply(void *context, const struct http_reply *reply)
     }
     read_reply(&reading, 0);
     after_reading(&reading);
+}
+
+static void send_aside(const struct call *call, const char *body)
+{
+    struct call *aside = call_new(call->pool, call->peer, CALL_ASIDE, NULL);
+    aside->talk.session = call->talk.session;
+    aside->talk.session->references++;
+    aside->talk.note = text_copy(body);
+    call_proceed(aside);
+}
+
+static bool on_stream_grown(void *context, const struct buffer *body)
+{
+    struct call *call = context;
+    const char *news = body->data + call->overheard;
+    size_t size = sse_whole_events(news, body->size - call->overheard);
+    call->overheard += size;
+    AUTO(buffer) struct buffer asides = {0};
+    bool enough = call->talk.agent->protocol->overhear(&call->talk, news, size, &asides);
+    for (size_t at = 0; at < asides.size; at += strlen(asides.data + at) + 1)
+        send_aside(call, asides.data + at);
+    return enough;
 }
 
 void call_proceed(struct call *call)
@@ -313,9 +366,11 @@ void call_proceed(struct call *call)
 
     const struct agent *agent = talk->agent;
     const struct session *session = talk->session;
-    struct http_request request = {.endpoint =
-                                       session && session->endpoint ? session->endpoint : agent->endpoint,
-                                   .reply_limit = call->pool->options.max_body_bytes};
+    struct http_request request = {
+        .endpoint = session && session->endpoint ? session->endpoint : agent->endpoint,
+        .reply_limit = call->pool->options.max_body_bytes,
+        .is_enough = agent->protocol->overhear && !is_unheeded(call) ? on_stream_grown : NULL};
+    call->overheard = 0;
     buffer_reserve(&request.headers, agent->headers.size + TASK_HEADERS_SIZE);
     buffer_add(&request.headers, agent->headers.data, agent->headers.size);
     if (session)
@@ -323,6 +378,8 @@ void call_proceed(struct call *call)
     talk->time_left = time_left(call);
     if (call->kind == CALL_CANCELLATION)
         agent->protocol->cancel(talk, &request);
+    else if (call->kind == CALL_ASIDE)
+        buffer_add_text(&request.body, talk->note);
     else
         dialogue_of(call)->write(talk, &request);
     call->exchange = http_send(call->pool->options.client, &request, on_reply, call);

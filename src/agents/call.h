@@ -10,7 +10,7 @@ struct pool {
     struct pool_options options;
     struct roster roster;
     struct map lanes;    // by id
-    struct list chores;  // calls that the pool makes for itself: greetings and cancellations
+    struct list chores;  // calls that the pool makes for itself: all but tasks
     size_t undiscovered; // peers of the config whose capabilities have not been asked for yet
     uint64_t chance;
 };
@@ -43,7 +43,8 @@ struct peer {
     ev_timer rediscover;
 };
 
-enum call_kind { CALL_TASK, CALL_GREETING, CALL_CANCELLATION };
+// Nobody reads the reply to the last two. An aside POSTs its note.
+enum call_kind { CALL_TASK, CALL_GREETING, CALL_CANCELLATION, CALL_ASIDE };
 
 struct call {
     struct talk talk;
@@ -60,6 +61,7 @@ struct call {
     bool noted;
     ev_timer deadline, pause;
     struct http_exchange *exchange;
+    size_t overheard;        // how much of its reply
     struct reading *reading; // a worker has the talk
     int64_t failures, backoffs, greetings;
     char addresses[]; // the callback's base URL and token
@@ -85,7 +87,7 @@ struct peer *peer_hold(struct peer *peer);
 void peer_release(struct peer *peer);
 // The lane has no more use for it. Takes NULL.
 void peer_retire(struct peer *peer);
-// Gives the call a session and returns true, or else keeps it for call_proceed() or call_fail().
+// Gives the call a session and returns true, or else keeps it for call_proceed() or call_turn_away().
 bool peer_provide_session(struct peer *peer, struct call *call);
 // The call's session is over.
 void peer_forget_session(struct peer *peer, struct call *call);
@@ -108,3 +110,5 @@ void call_proceed(struct call *call);
 // Ends it later in this turn of the loop.
 void call_fail(struct call *call, const char *error);
 void call_free(struct call *call);
+// The greeting that it waited for has failed.
+void call_turn_away(struct call *call, const char *error);

@@ -15,6 +15,7 @@
 #define CLIENT_INFO "{\"name\":\"convene\",\"version\":\"" CONVENE_VERSION "\"}"
 
 enum { HEADER_MISMATCH = -32020, UNSUPPORTED_VERSION = -32022, SERVER_ERROR = -32000 };
+enum { MOST_DEFERRALS = 10, MOST_PAGES = 64, MOST_ASIDES_AT_ONCE = 16 };
 enum { USUAL_PAUSE = 250, REQUEST_ID_SIZE = TASK_ID_SIZE + 16 };
 // A greeting's phases. A call's phase counts its requests.
 enum { DISCOVER, LIST_TOOLS, INITIALIZE, CONFIRM };
@@ -106,8 +107,48 @@ static bool is_response(const json_t *message, const char *id)
 {
     const json_t *own = json_object_get(message, "id");
     // An error has no id if the server could not read ours.
-    return !json_object_get(message, "method") &&
-           (!own || json_is_null(own) || text_equal(json_string_value(own), id));
+    bool nameless = (!own || json_is_null(own)) && json_object_get(message, "error");
+    return !json_object_get(message, "method") && (nameless || text_equal(json_string_value(own), id));
+}
+
+// A new reference to the next message, or NULL. One that can't be read may be the response, so it gives an
+// error.
+static json_t *next_message(const struct talk *talk, struct sse_reader *events)
+{
+    while (sse_next(events)) {
+        const struct buffer *data = &events->data;
+        if (data->data[strspn(data->data, " \t\n")] != '{')
+            continue;
+        AUTO(error) struct error err = {0};
+        return json_parse(data->data, data->size, talk->max_values, &err)
+                   ?: json_pack("{s{si ss}}", "error", "code", -32700, "message", err.message);
+    }
+    return NULL;
+}
+
+// A server waits for the answers to its own requests, and its tool with it.
+static void answer_request(const json_t *request, struct buffer *out)
+{
+    bool known = text_equal(text_at(request, "method"), "ping");
+    buffer_add_text(out, "{\"jsonrpc\":\"2.0\",\"id\":");
+    json_print(out, json_object_get(request, "id"));
+    buffer_add_text(out, known ? ",\"result\":{}}"
+                               : ",\"error\":{\"code\":-32601,\"message\":\"Method not found\"}}");
+    buffer_add_char(out, '\0');
+}
+
+static bool overhear(const struct talk *talk, const char *bytes, size_t size, struct buffer *asides)
+{
+    char id[REQUEST_ID_SIZE];
+    request_id(talk, id);
+    AUTO(sse_reader) struct sse_reader events = {.at = bytes, .left = size};
+    for (size_t requests = 0;;) {
+        AUTO(json) json_t *message = next_message(talk, &events);
+        if (!message || is_response(message, id))
+            return message != NULL;
+        if (text_at(message, "method") && json_object_get(message, "id") && requests++ < MOST_ASIDES_AT_ONCE)
+            answer_request(message, asides);
+    }
 }
 
 // A new reference to the response to the last request, in JSON or among events; or NULL.
@@ -118,15 +159,10 @@ static json_t *find_response(const struct talk *talk, const struct reply *reply,
     char id[REQUEST_ID_SIZE];
     request_id(talk, id);
     *events = (struct sse_reader){.at = buffer_text(reply->body), .left = reply->body->size};
-    while (sse_next(events)) {
-        AUTO(error) struct error err = {0};
-        AUTO(json) json_t *message = json_parse(events->data.data, events->data.size, talk->max_values, &err);
-        if (!message)
-            return json_pack("{s{si ss}}", "error", "code", -32700, "message", err.message);
-        if (is_response(message, id))
-            return STEAL(message);
-    }
-    return NULL;
+    json_t *message = NULL;
+    while ((message = next_message(talk, events)) && !is_response(message, id))
+        json_decref(message);
+    return message;
 }
 
 static void write_greeting(struct talk *talk, struct http_request *request)
@@ -151,6 +187,10 @@ static enum next read_discovery(struct talk *talk, const struct reply *reply, co
     long status = reply->status;
     if (status == 401 || status == 403 || status == 408 || status == 429 || status >= 500)
         return talk_refused(talk, reply);
+    if (reply->broken && !response) {
+        talk_fail(talk, reply->broken);
+        return NEXT_RETRY;
+    }
     const json_t *versions = json_at_path(response, "result.supportedVersions");
     talk->phase = INITIALIZE;
     for (size_t i = 0; i < json_array_size(versions); i++) {
@@ -171,7 +211,7 @@ static enum next read_tools(struct talk *talk, const json_t *result)
     }
     free(talk->note);
     talk->note = text_copy(text_at(result, "nextCursor"));
-    if (!found && talk->note)
+    if (!found && talk->note && ++talk->rounds < MOST_PAGES)
         return NEXT_REQUEST;
     talk->session->details = json_or_null(json_object_get(found, "inputSchema"));
     return NEXT_END;
@@ -179,7 +219,8 @@ static enum next read_tools(struct talk *talk, const json_t *result)
 
 static enum next read_initialization(struct talk *talk, const struct reply *reply, const json_t *result)
 {
-    static const char *const known[] = {SESSION_REVISION, "2025-06-18", "2025-03-26", "2024-11-05", NULL};
+    static const char *const known[] = {SESSION_REVISION, "2025-06-18", "2025-03-26",
+                                        "2024-11-05",     "2024-10-07", NULL};
     const char *version = text_at(result, "protocolVersion");
     if (!text_is_among(version, known))
         return talk_fail_showing(talk, "convene does not speak the server's revision of MCP",
@@ -208,14 +249,6 @@ static enum next read_greeting(struct talk *talk, const struct reply *reply)
     return talk->phase == LIST_TOOLS ? read_tools(talk, result) : read_initialization(talk, reply, result);
 }
 
-// A stream that is taken up again may stay open after the response.
-static bool ends_in_event(const struct buffer *body)
-{
-    const char *end = body->data + body->size;
-    bool blank_line = body->size >= 4 && (text_equal(end - 2, "\n\n") || text_equal(end - 4, "\r\n\r\n"));
-    return blank_line && strstr(body->data, "data:");
-}
-
 // A call's note is the `requestState` to send back in the stateless revision, and in the other the last
 // event of a stream that was broken off.
 static void write_call(struct talk *talk, struct http_request *request)
@@ -224,9 +257,8 @@ static void write_call(struct talk *talk, struct http_request *request)
     const char *tool = talk->agent->tool;
     struct buffer *out = &request->body;
     bool stateless = is_stateless(talk);
-    if (talk->note && !stateless) {
+    if (talk->resuming) {
         http_header_add(&request->headers, "Last-Event-ID", talk->note);
-        request->is_enough = ends_in_event;
         return;
     }
     talk->phase++;
@@ -262,7 +294,7 @@ static enum next read_tool_result(struct talk *talk, const json_t *result)
 {
     const char *type = text_at(result, "resultType") ?: "complete";
     if (text_equal(type, "input_required") && is_stateless(talk) && text_at(result, "requestState") &&
-        !json_object_size(json_object_get(result, "inputRequests"))) {
+        !json_object_size(json_object_get(result, "inputRequests")) && talk->rounds++ < MOST_DEFERRALS) {
         talk->note = text_copy(text_at(result, "requestState"));
         talk->wait = USUAL_PAUSE;
         return NEXT_REQUEST;
@@ -277,8 +309,11 @@ static enum next read_tool_result(struct talk *talk, const json_t *result)
     join_text_parts(&text, content, "\n");
     if (json_is_true(json_object_get(result, "isError")))
         return talk_fail_quoting(talk, "the tool reported an error", text.data, text.size);
-    if (structured)
+    if (structured && !json_is_null(structured))
         return talk_take_value(talk, structured);
+    bool blank = text.data ? strspn(text.data, " \t\r\n") == text.size : !json_array_size(content);
+    if (blank && talk->task->question->compared)
+        return talk_fail(talk, "the tool's result is empty");
     if (!text.data)
         return talk_take_value(talk, json_array_size(content) ? content : json_null());
     AUTO(json) json_t *value = json_parse(text.data, text.size, talk->max_values, NULL);
@@ -294,12 +329,32 @@ static bool needs_greeting(const struct talk *talk, const struct reply *reply)
     return reply->status == 404 || (reply->status == 400 && (changed || !is_stateless(talk)));
 }
 
+// The tool has been started, so a refusal here is no reason to start it again for nothing.
+static enum next read_refused_resumption(struct talk *talk, const struct reply *reply)
+{
+    enum next next = talk_refused(talk, reply);
+    // The server has not yet seen that the last connection is gone.
+    if (reply->status == 409) {
+        talk->wait = USUAL_PAUSE;
+        return NEXT_REQUEST;
+    }
+    if (reply->status != 404)
+        return next;
+    talk->resuming = false;
+    free(STEAL(talk->note));
+    free(STEAL(talk->remote));
+    return NEXT_START_OVER;
+}
+
 static enum next read_call(struct talk *talk, const struct reply *reply)
 {
     AUTO(sse_reader) struct sse_reader events = {0};
+    if (talk->resuming && !reply_succeeded(reply))
+        return read_refused_resumption(talk, reply);
     AUTO(json) json_t *response = find_response(talk, reply, &events);
     bool has_id = is_printable(events.id, events.id_size);
-    if (!response && reply_succeeded(reply) && !is_stateless(talk) && (has_id || talk->note)) {
+    talk->resuming = !response && reply_succeeded(reply) && !is_stateless(talk) && (has_id || talk->resuming);
+    if (talk->resuming) {
         if (has_id) {
             free(talk->note);
             talk->note = text_copy_sized(events.id, events.id_size);
@@ -313,7 +368,8 @@ static enum next read_call(struct talk *talk, const struct reply *reply)
     next = needs_greeting(talk, reply) ? NEXT_GREET : next;
     if (next != NEXT_RETRY)
         free(STEAL(talk->note));
-    if (!talk->note)
+    // A tool whose stream has ended without a response may still be running.
+    if (response || !reply_succeeded(reply))
         free(STEAL(talk->remote));
     return result ? read_tool_result(talk, result) : next;
 }
@@ -327,4 +383,5 @@ const struct protocol protocol_mcp = {
     .greeting = {write_greeting, read_greeting},
     .call = {write_call, read_call},
     .cancel = write_cancellation,
+    .overhear = overhear,
 };

@@ -8,8 +8,9 @@
 enum { USUAL_REQUEST = 1000 };
 
 // These are written as they stand in a JSON string.
-static const char answer_form[] =
-    "Reply with one JSON object and nothing else: {\\\"reasoning\\\": your reasons in brief, \\\"result\\\": "
+static const char before_reasons_key[] = "Reply with one JSON object and nothing else: {\\\"";
+static const char after_reasons_key[] =
+    "\\\": a short explanation of your answer, \\\"result\\\": "
     "your answer, \\\"confidence\\\": the probability, from 0 to 1, that it is right}.";
 static const char canonical_form[] =
     " The result is compared with those of others, so make it as short and canonical as it can be: a word, a "
@@ -81,7 +82,9 @@ static void write_instructions(const struct talk *talk, struct buffer *out)
         add_text(out, talk->agent->system);
         buffer_add_text(out, "\\n\\n");
     }
-    buffer_add_text(out, answer_form);
+    buffer_add_text(out, before_reasons_key);
+    buffer_add_text(out, talk->agent->protocol->reasons_key);
+    buffer_add_text(out, after_reasons_key);
     if (schema) {
         buffer_add_text(out, schema_form);
         print_as_words(out, schema);
@@ -167,14 +170,33 @@ void model_write_conversation(const struct talk *talk, struct http_request *requ
     buffer_add_text(out, "\"}]");
 }
 
-bool model_accept_reply(struct talk *talk, const struct reply *reply, const char *const *spent,
-                        enum next *next)
+// Such an error may have the status 429, but no wait mends it. A gateway passes on either provider's codes.
+static bool is_out_of_money(const json_t *error)
+{
+    static const char *const codes[] = {
+        // OpenAI
+        "insufficient_quota", "billing_not_active", "credit_balance_exhausted", "usage_limit_exceeded",
+        "api_key_spend_limit_exceeded", "project_spend_limit_exceeded", "organization_spend_limit_exceeded",
+        "organization_usage_limit_exceeded",
+        // Anthropic
+        "billing_error", "contract_spend_limit_reached", "enforced_spend_limit_reached",
+        "linked_organization_billing_unavailable", "linked_organization_spend_limit_reached", NULL};
+    return text_is_among(text_at(error, "code"), codes) || text_is_among(text_at(error, "type"), codes) ||
+           text_is_among(text_at(json_object_get(error, "details"), "error_code"), codes);
+}
+
+enum next model_report_error(struct talk *talk, const json_t *error)
+{
+    return talk_fail_showing(talk, "the provider reported an error",
+                             json_object_get(error, "message") ?: error);
+}
+
+bool model_accept_reply(struct talk *talk, const struct reply *reply, enum next *next)
 {
     const json_t *error = json_object_get(reply->json, "error");
     if (!reply_succeeded(reply)) {
         *next = talk_refused(talk, reply);
-        if (text_is_among(text_at(error, "code"), spent) || text_is_among(text_at(error, "type"), spent) ||
-            text_is_among(text_at(json_object_get(error, "details"), "error_code"), spent))
+        if (is_out_of_money(error))
             *next = NEXT_END;
         return false;
     }
@@ -182,11 +204,18 @@ bool model_accept_reply(struct talk *talk, const struct reply *reply, const char
     if (!reply->json)
         *next = talk_fail_reply(talk, reply, reply->fault);
     else if (error && !json_is_null(error))
-        *next = talk_fail_showing(talk, "the provider reported an error",
-                                  json_object_get(error, "message") ?: error);
+        *next = model_report_error(talk, error);
     else
         return true;
     return false;
+}
+
+enum next model_ask_again(struct talk *talk, const char *fault, const char *bytes, size_t size)
+{
+    talk_fail_quoting(talk, fault, bytes, size);
+    free(talk->note);
+    talk->note = text_copy(talk->answer.error);
+    return NEXT_ASK_AGAIN;
 }
 
 enum next model_read_content(struct talk *talk, const json_t *content)
@@ -201,12 +230,12 @@ enum next model_read_content(struct talk *talk, const json_t *content)
     const struct schema *schema = talk->task->question->schema;
     if (value) {
         talk_take_value(talk, value);
+        json_t *reasons = json_object_get(value, talk->agent->protocol->reasons_key);
+        if (json_is_string(reasons) && json_object_get(value, "result"))
+            json_assign(&talk->answer.reasoning, reasons);
         if (!schema || schema_check(schema, talk->answer.result, &err))
             return NEXT_END;
         error_summarize(&err, ERR_BAD_REQUEST, "the result does not match the schema");
     }
-    talk_fail_quoting(talk, err.message, text, value ? 0 : size);
-    free(talk->note);
-    talk->note = text_copy(talk->answer.error);
-    return NEXT_ASK_AGAIN;
+    return model_ask_again(talk, err.message, text, value ? 0 : size);
 }

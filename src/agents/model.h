@@ -14,8 +14,10 @@ void model_write_conversation(const struct talk *talk, struct http_request *requ
 json_t *model_result_schema(const struct talk *talk);
 
 // False for a reply that is no success, or holds an error or no JSON; `next` then says how the call goes on.
-// `spent` are the error codes that mean that no retry can help, ended by NULL.
-bool model_accept_reply(struct talk *talk, const struct reply *reply, const char *const *spent,
-                        enum next *next);
+bool model_accept_reply(struct talk *talk, const struct reply *reply, enum next *next);
+// For an error inside a 200. Returns NEXT_END.
+enum next model_report_error(struct talk *talk, const json_t *error);
+// The next request tells the model the fault, quoting the bytes. Returns NEXT_ASK_AGAIN.
+enum next model_ask_again(struct talk *talk, const char *fault, const char *bytes, size_t size);
 // Reads the answer from a text or a list of text parts, and asks again if it is unusable.
 enum next model_read_content(struct talk *talk, const json_t *content);

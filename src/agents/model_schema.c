@@ -8,11 +8,6 @@
 // Well within what providers accept.
 enum { DEEPEST = 8, MOST_PARTS = 250, MOST_UNIONS = 16 };
 
-static const char before_result[] =
-    "{\"type\":\"object\",\"properties\":{\"reasoning\":{\"type\":\"string\"},\"result\":";
-static const char after_result[] = ",\"confidence\":{\"type\":\"number\"}},\"required\":[\"reasoning\","
-                                   "\"result\",\"confidence\"],\"additionalProperties\":false}";
-
 #define NO_LIST                                                                                              \
     "{\"type\":\"string\"},{\"type\":\"number\"},{\"type\":\"boolean\"},{\"type\":\"null\"},{\"type\":"      \
     "\"object\"}"
@@ -148,18 +143,32 @@ static bool print_schema(struct printer *printer, const json_t *schema, size_t d
     return true;
 }
 
-bool model_schema_print_strict(struct buffer *out, const json_t *result)
+static void open_answer(struct buffer *out, const char *reasons_key)
+{
+    buffer_add_text(out, "{\"type\":\"object\",\"properties\":{");
+    json_print_text(out, reasons_key);
+    buffer_add_text(out, ":{\"type\":\"string\"},\"result\":");
+}
+
+static void close_answer(struct buffer *out, const char *reasons_key)
+{
+    buffer_add_text(out, ",\"confidence\":{\"type\":\"number\"}},\"required\":[");
+    json_print_text(out, reasons_key);
+    buffer_add_text(out, ",\"result\",\"confidence\"],\"additionalProperties\":false}");
+}
+
+bool model_schema_print_strict(struct buffer *out, const char *reasons_key, const json_t *result)
 {
     if (!result)
         return false;
     size_t start = out->size;
     struct printer printer = {.out = out, .definitions = json_object_get(result, "$defs")};
-    buffer_add_text(out, before_result);
+    open_answer(out, reasons_key);
     if (!print_schema(&printer, result, 1)) {
         buffer_truncate(out, start);
         return false;
     }
-    buffer_add_text(out, after_result);
+    close_answer(out, reasons_key);
     return true;
 }
 
@@ -183,15 +192,15 @@ static bool can_be_embedded(json_t *part)
     return true;
 }
 
-void model_schema_print_loose(struct buffer *out, json_t *result)
+void model_schema_print_loose(struct buffer *out, const char *reasons_key, json_t *result)
 {
     // llama.cpp takes the schema {} to mean an object, so the types are spelt out.
     static const char any[] =
         "{\"anyOf\":[" NO_LIST ",{\"type\":\"array\",\"items\":{\"anyOf\":[" NO_LIST "]}}]}";
-    buffer_add_text(out, before_result);
+    open_answer(out, reasons_key);
     if (json_object_size(result) && can_be_embedded(result))
         json_print(out, result);
     else
         buffer_add_text(out, any);
-    buffer_add_text(out, after_result);
+    close_answer(out, reasons_key);
 }

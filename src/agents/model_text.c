@@ -84,7 +84,8 @@ static struct span bracketed(struct span text)
 
 static bool is_meant_as_answer(struct span text)
 {
-    return find(text, "\"result\"") || find(text, "'result'") || find(text, "\"reasoning\"");
+    return find(text, "\"result\"") || find(text, "'result'") || find(text, "\"reasoning\"") ||
+           find(text, "\"explanation\"");
 }
 
 struct findings {

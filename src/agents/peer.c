@@ -67,7 +67,7 @@ void peer_greeted(struct peer *peer, struct session *session, const char *error)
     LIST_EACH(call, &peer->waiting, struct call, waiting_link) {
         list_remove(&peer->waiting, &call->waiting_link);
         if (error)
-            call_fail(call, error);
+            call_turn_away(call, error);
         else
             call_proceed(call);
     }

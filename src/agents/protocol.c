@@ -50,7 +50,7 @@ enum next talk_refused(struct talk *talk, const struct reply *reply)
     if (json_string_length(message))
         talk_fail_showing(talk, status, message);
     else
-        talk_fail_reply(talk, reply, NULL);
+        talk_fail_reply(talk, reply, reply->status / 100 == 3 ? "redirects are not followed" : NULL);
     return NEXT_RETRY;
 }
 

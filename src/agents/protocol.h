@@ -21,10 +21,12 @@ struct talk {
     const char *callback_base, *callback_token;
     int64_t time_left; // when the request is written
     size_t max_values;
-    int phase;    // the protocol's own; it starts at 0
-    char *remote; // what the agent calls the task; see `names_tasks` for when it outlasts a restart
-    char *note;   // the protocol's own, from one request to the next
-    int64_t wait; // for NEXT_REQUEST
+    int phase;     // the protocol's own; it starts at 0
+    int rounds;    // likewise
+    char *remote;  // what the agent calls the task; see `names_tasks` for when it outlasts a restart
+    char *note;    // the protocol's own, from one request to the next
+    int64_t wait;  // for NEXT_REQUEST
+    bool resuming; // the next request only asks for the rest of a reply
     struct answer answer;
 };
 
@@ -33,6 +35,7 @@ struct reply {
     const struct buffer *body;
     json_t *json;       // NULL: the body is not JSON
     const char *fault;  // why not
+    const char *broken; // why a stream broke off, or NULL
     const char *header; // the value of the protocol's `reply_header`, or NULL
 };
 
@@ -41,9 +44,10 @@ enum next {
     NEXT_ACCEPTED, // the answer will come to the callback
     NEXT_REQUEST,  // after `wait`, keeping the slot
     // With these the answer has an error, which stands if there is no further try.
-    NEXT_RETRY,     // after a backoff, if the status and headers call for one
-    NEXT_ASK_AGAIN, // at once
-    NEXT_GREET,     // the session is over: make a new one and send the request again
+    NEXT_RETRY,      // after a backoff, if the status and headers call for one
+    NEXT_ASK_AGAIN,  // at once
+    NEXT_GREET,      // the session is over: make a new one and send the request again
+    NEXT_START_OVER, // likewise, but the work was lost with it, so this counts as a retry
 };
 
 // `write` runs on the event loop, with the endpoint and common headers in place. `read` runs on any thread.
@@ -56,6 +60,7 @@ struct protocol {
     const char *name;
     const char *const *keys;  // its own settings, ended by NULL; the first is required
     const char *reply_header; // one that `read` needs
+    const char *reasons_key;  // the field in which a model is asked to explain its answer
     bool finds_capabilities;  // its greeting does
     bool names_tasks;         // `remote` comes from a reply, and names work that goes on between requests
     bool retries_conflicts;   // a 409 is a passing fault
@@ -67,6 +72,10 @@ struct protocol {
     struct dialogue greeting, call;
     // Writes the request that stops the task that `remote` names.
     void (*cancel)(struct talk *talk, struct http_request *request);
+    // For replies that may be event streams. It is given the events that have come since it last ran, and
+    // says whether the response is among them. It adds to `asides` the bodies to POST meanwhile, each ended
+    // by a NUL.
+    bool (*overhear)(const struct talk *talk, const char *bytes, size_t size, struct buffer *asides);
 };
 
 extern const struct protocol protocol_native, protocol_json, protocol_openai, protocol_anthropic,

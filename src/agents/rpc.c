@@ -34,6 +34,9 @@ json_t *rpc_result(struct talk *talk, const struct reply *reply, const json_t *r
     } else if (json_is_object(error)) {
         AUTO(text) char *what = text_format("JSON-RPC error %" PRId64, rpc_error_code(response));
         *next = talk_fail_showing(talk, what, json_object_get(error, "message"));
+    } else if (!json_is_object(result) && reply->broken) {
+        talk_fail(talk, reply->broken);
+        *next = NEXT_RETRY;
     } else if (!json_is_object(result)) {
         *next = talk_fail_reply(talk, reply, "the reply holds no JSON-RPC result");
     } else {

@@ -87,3 +87,13 @@ void sse_reader_cleanup(struct sse_reader *reader)
 {
     buffer_cleanup(&reader->data);
 }
+
+size_t sse_whole_events(const char *bytes, size_t size)
+{
+    for (const char *end = NULL; (end = memrchr(bytes, '\n', size));) {
+        size = (size_t)(end - bytes);
+        if ((size >= 1 && end[-1] == '\n') || (size >= 2 && is(end - 2, 2, "\n\r")))
+            return size + 1;
+    }
+    return 0;
+}

@@ -17,3 +17,6 @@ struct sse_reader {
 // Moves to the next whole event of the type `message` that has data, if there is one.
 bool sse_next(struct sse_reader *reader);
 void sse_reader_cleanup(struct sse_reader *reader);
+
+// How many of the bytes come before the end of their last blank line, where lines end in LF or CRLF.
+size_t sse_whole_events(const char *bytes, size_t size);

@@ -9,6 +9,10 @@ enum { SMALL_BODY = 16 << 10 };
 // An open transfer holds its buffers, so they follow the size of what passes through them.
 enum { PLAIN_BUFFER = 2 << 10, SECURE_BUFFER = 16 << 10, LARGEST_BUFFER = 128 << 10 };
 enum { POST_REPLY_LIMIT = 16 << 20 };
+// A stream that ends by itself this soon leaves its connection fit for another request.
+#define LOOK_SECONDS 0.05
+// A connection that was closed before its request arrived shows it sooner than this.
+#define STALE_SECONDS 1.0
 
 struct http_client {
     struct slots slots;
@@ -25,7 +29,9 @@ struct http_exchange {
     struct http_request request;
     size_t sent;
     struct buffer reply;
-    bool too_large, enough;
+    ev_timer look;     // for `is_enough`
+    ev_tstamp sent_at; // 0: not yet
+    bool too_large;
     http_done *done;
     void *context;
     struct curl_slist headers[];
@@ -91,8 +97,24 @@ static size_t on_download(char *bytes, size_t one, size_t count, void *context)
     if (exchange->too_large)
         return CURL_WRITEFUNC_ERROR;
     buffer_add(&exchange->reply, bytes, one * count);
-    exchange->enough = exchange->request.is_enough && exchange->request.is_enough(&exchange->reply);
-    return exchange->enough ? CURL_WRITEFUNC_ERROR : one * count;
+    if (exchange->request.is_enough && !ev_is_active(&exchange->look)) {
+        ev_timer_set(&exchange->look, LOOK_SECONDS, 0);
+        ev_timer_start(exchange->client->slots.loop, &exchange->look);
+    }
+    return one * count;
+}
+
+// When a connection that it had kept closes without a reply, libcurl sends the request again, however long
+// the server has worked on it. That is for the caller to decide.
+static int on_connected(void *context, UNUSED char *remote, UNUSED char *local, UNUSED int remote_port,
+                        UNUSED int local_port)
+{
+    struct http_exchange *exchange = context;
+    ev_tstamp now = ev_now(exchange->client->slots.loop);
+    if (exchange->sent_at && now - exchange->sent_at > STALE_SECONDS)
+        return CURL_PREREQFUNC_ABORT;
+    exchange->sent_at = now;
+    return CURL_PREREQFUNC_OK;
 }
 
 static void set_body(CURL *easy, struct http_exchange *exchange)
@@ -141,6 +163,8 @@ static bool try_start(struct http_exchange *exchange)
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)MIN(least + slot->reply_size, LARGEST_BUFFER));
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_download);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, exchange);
     set_body(easy, exchange);
     slot_run(slot);
     return true;
@@ -149,6 +173,7 @@ static bool try_start(struct http_exchange *exchange)
 static void exchange_free(struct http_exchange *exchange)
 {
     move_to(exchange, NULL);
+    ev_timer_stop(exchange->client->slots.loop, &exchange->look);
     if (exchange->slot)
         slot_give_back(exchange->slot);
     http_endpoint_release(exchange->request.endpoint);
@@ -185,9 +210,14 @@ static void on_ended(struct slot *slot, CURLcode result)
     struct http_exchange *exchange = slot->user;
     struct http_reply reply = {.body = &exchange->reply, .transfer = slot->easy};
     AUTO(text) char *own_error = NULL;
-    if (result == CURLE_OK || exchange->enough) {
-        curl_easy_getinfo(slot->easy, CURLINFO_RESPONSE_CODE, &reply.status);
-        reply.error = reply.status ? NULL : "the reply has no status";
+    long status = 0;
+    curl_easy_getinfo(slot->easy, CURLINFO_RESPONSE_CODE, &status);
+    if (result == CURLE_OK) {
+        reply.status = status;
+        reply.error = status ? NULL : "the reply has no status";
+    } else if (result == CURLE_ABORTED_BY_CALLBACK) {
+        reply.error = "the connection was closed without a reply";
+        reply.transient = true;
     } else if (exchange->too_large) {
         reply.error = own_error =
             text_format("the reply is larger than %zu bytes", exchange->request.reply_limit);
@@ -195,7 +225,9 @@ static void on_ended(struct slot *slot, CURLcode result)
         reply.error = "the host has a link-local address, which is not allowed";
     } else {
         reply.error = slot->error[0] ? slot->error : curl_easy_strerror(result);
-        reply.transient = is_transient(result);
+        reply.broken = is_transient(result) && status == 200 && exchange->request.is_enough;
+        reply.transient = is_transient(result) && !reply.broken;
+        reply.status = reply.broken ? status : 0;
     }
     slot->reply_size = exchange->reply.size;
     move_to(exchange, NULL);
@@ -232,6 +264,16 @@ static void on_freed(struct slots *slots)
         ev_feed_event(slots->loop, &client->admit, EV_TIMER);
 }
 
+static void on_look(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    struct http_exchange *exchange = CONTAINER_OF(timer, struct http_exchange, look);
+    struct http_client *client = exchange->client;
+    if (!exchange->request.is_enough(exchange->context, &exchange->reply))
+        return;
+    on_ended(exchange->slot, CURLE_OK);
+    on_freed(&client->slots);
+}
+
 struct http_exchange *http_send(struct http_client *client, struct http_request *request, http_done *done,
                                 void *context)
 {
@@ -250,6 +292,7 @@ struct http_exchange *http_send(struct http_client *client, struct http_request 
         exchange->headers[i] =
             (struct curl_slist){lines->data + at, i + 1 < count ? &exchange->headers[i + 1] : NULL};
     *request = (struct http_request){0};
+    ev_init(&exchange->look, on_look);
 
     if (!http_endpoint_hold(exchange->request.endpoint)) {
         move_to(exchange, &client->malformed);

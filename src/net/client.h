@@ -19,6 +19,7 @@ struct http_reply {
     const char *error;   // why, where the status is 0
     struct buffer *body; // the callback may take its contents
     bool transient;      // the status is 0, for a cause that may pass
+    bool broken;         // the status is 200 and the body is a stream as far as it came; `error` says why
     void *transfer;      // for http_reply_header()
 };
 
@@ -42,8 +43,9 @@ struct http_request {
     size_t shared_at;
     size_t reply_limit; // a longer body fails the exchange
     int64_t timeout;    // 0: none
-    // For a reply that may never end: true makes what has come so far the whole body. May be NULL.
-    bool (*is_enough)(const struct buffer *body);
+    // For a reply that is a stream; may be NULL. It is shown the body a moment after that has grown, unless
+    // the reply has ended by then, and true makes that the whole body. It may send other requests.
+    bool (*is_enough)(void *context, const struct buffer *body);
 };
 
 bool http_header_name_valid(const char *name);

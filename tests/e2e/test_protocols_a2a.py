@@ -17,6 +17,7 @@ class A2a(Case):
         daemon.config["agents"] = [
             {"id": "worker", "protocol": "a2a", "url": f"{url}/worker", "apiKey": KEY},
             {"id": "reader", "protocol": "a2a", "url": f"{url}/reader/.well-known/agent-card.json"},
+            {"id": "listed", "protocol": "a2a", "url": f"{url}/listed", "capabilities": ["listed"]},
             *(
                 {"id": name, "protocol": "a2a", "url": f"{url}/{name}/", "capabilities": ["unfit"]}
                 for name in ("old", "rest", "astray")
@@ -26,6 +27,11 @@ class A2a(Case):
     def setUp(self):
         super().setUp()
         self.server.clear()
+        self.set_faults()
+
+    def set_faults(self, *faults):
+        """HTTP statuses and JSON-RPC codes, for the next requests for a task or for the card of `listed`."""
+        self.server.api.post("/faults", list(faults)).expect(200)
 
     def start_held(self):
         run = self.start({"do": "hold", "chunks": [{"text": "done"}]})
@@ -78,8 +84,33 @@ class A2a(Case):
 
     @given(WORKER)
     def test_nothing_or_half_an_answer_fails_the_call(self):
-        for chunks in ([], [{"text": '{"result": "ye'}]):
-            self.assert_calls(self.execute({"do": "work", "chunks": chunks}), worker="failed")
+        for chunks in ([], [{}], [{"text": '{"result": "ye'}]):
+            with self.row(repr(chunks)):
+                self.assert_calls(self.execute({"do": "work", "chunks": chunks}), worker="failed")
+
+    @given(WORKER)
+    def test_a_task_is_followed_through_more_faults_than_retries_allows(self):
+        self.set_faults(503, -32603, 502)
+        self.assert_result(self.execute({"do": "work", "chunks": [{"text": "done"}]}), "done")
+        self.assertEqual([self.server.seen("faultsLeft"), len(self.server.seen("parts"))], [[2, 1, 0], 1])
+
+    @given("agents: {capabilities: [listed]}")
+    def test_a_restart_waits_for_the_card_of_an_agent_that_has_the_task(self):
+        run = self.start_held()
+        self.execute({"do": "echo"})  # a later commit, so the task's name is on disk
+        self.daemon.kill()
+        self.server.clear()
+        self.set_faults(503, 503, 503)
+        self.server.api.post("/release").expect(200)
+        self.daemon.start()
+        self.assert_result(self.finish(run), "done")
+        self.assertEqual(set(self.server.seen("method")), {"GetTask"})
+
+    @given(WORKER)
+    def test_an_agent_that_loses_every_task_is_sent_no_more_than_retries_allows(self):
+        self.set_faults(*[-32001] * 9)
+        self.assert_calls(self.execute({"do": "work"}), worker="failed")
+        self.assertEqual(len(self.server.seen("parts")), 3)
 
     @given(WORKER)
     def test_cancelling_the_run_cancels_the_task(self):

@@ -1,10 +1,12 @@
-"""HTTPS to agents, the proxy, and webhooks as the Standard Webhooks library sees them."""
+"""HTTPS, the proxy, lost connections, echoed secrets, and webhooks as their standard's library sees them."""
 
 import base64
 import subprocess
+import time
+from urllib.parse import unquote
 
 from counterparts import Counterpart, ask_sdks
-from harness import HOST, Case, agent, given, one_node, pick, replies, table
+from harness import HOST, Case, agent, given, hangs_up, one_node, pick, replies, table
 
 
 def make_certificates(folder):
@@ -92,6 +94,40 @@ class Proxy(Case):
     def test_an_agent_may_go_around_it_whatever_the_environment_says(self):
         self.assert_result(self.execute("hello"), "hello")
         self.assertEqual(self.proxy.seen("to"), [])
+
+
+class Faults(Case):
+    agents = (agent("once", retries=0), agent("keyed", headers={"X-Pass": {"env": "PASS"}}))
+
+    @classmethod
+    def prepare(cls, daemon):
+        daemon.config["agents"][1]["url"] += "/?keyword=crossword-puzzles&api_key=query%2Bsecret-0123456789"
+        daemon.environment = {"PASS": "header-secret-0123456789"}
+
+    @given("agents: {capabilities: [once]}")
+    def test_a_kept_connection_that_closes_after_the_work_counts_against_retries(self):
+        def works_and_hangs_up(task):
+            task.hold(lambda: time.monotonic() > task.arrived + 1.2)
+            hangs_up(task)
+
+        self.assert_result(self.execute("hello"), "hello")
+        self.script(once=works_and_hangs_up)
+        self.assert_calls(self.execute("work"), once="failed")
+        self.assertEqual([task["input"] for task in self.tasks()], ["hello", "work"])
+
+    @given("agents: {capabilities: [keyed]}")
+    def test_a_key_in_the_query_or_from_the_environment_is_redacted(self):
+        def echoes_all(task):
+            return replies(404, f"{task.path} {unquote(task.path)} {task.headers['X-Pass']}")(task)
+
+        self.script(keyed=echoes_all)
+        path = "/keyed/?keyword=crossword-puzzles&api_key=[redacted]"
+        self.assertEqual(self.execute()["calls"][0]["error"], f"HTTP 404: {path} {path} [redacted]")
+
+    @given("agents: {capabilities: [once]}")
+    def test_a_redirect_is_explained(self):
+        self.script(once=replies(307, None, {"Location": self.mocks.url("once") + "/"}))
+        self.assertEqual(self.execute()["calls"][0]["error"], "HTTP 307, but redirects are not followed")
 
 
 class Webhooks(Case):

@@ -160,10 +160,10 @@ START_TEST(test_strict_schemas)
     for (size_t i = 0; i < COUNT(cases); i++) {
         AUTO(json) json_t *source = unit_json(cases[i][0]);
         AUTO(buffer) struct buffer out = {0};
-        bool strict = model_schema_print_strict(&out, source);
+        bool strict = model_schema_print_strict(&out, "reasoning", source);
         ck_assert_msg(strict == (cases[i][1] != NULL), "%s", cases[i][0]);
         if (!strict)
-            model_schema_print_loose(&out, source);
+            model_schema_print_loose(&out, "reasoning", source);
         AUTO(json) json_t *answer = json_loads(out.data, 0, NULL);
         if (!strict && (!json_object_size(source) || strstr(cases[i][0], "array")))
             assert_json(json_at_path(answer, "properties.result.anyOf.0"), "{'type': 'string'}");

@@ -9,6 +9,8 @@ import { keepLog, listen } from "./serve.mjs";
 const app = express();
 const log = keepLog(app);
 const held = new Map();
+// The replies that the next requests for a task, or for the card of `listed`, get instead.
+const faults = [];
 const said = (parts) => ({ messageId: crypto.randomUUID(), role: "ROLE_AGENT", parts });
 
 const executor = {
@@ -25,7 +27,7 @@ const executor = {
       return bus.finished();
     }
     bus.publish(AgentEvent.task(Task.fromJSON({ id: taskId, contextId, status: { state: "TASK_STATE_SUBMITTED" } })));
-    moveTo("TASK_STATE_WORKING");
+    moveTo("TASK_STATE_WORKING", said([{ text: "Working on it" }]));
     let state = input.state ?? "TASK_STATE_COMPLETED";
     if (input.do === "hold") state = await new Promise((resolve) => held.set(taskId, resolve));
     else await new Promise((resolve) => setTimeout(resolve, 30));
@@ -59,8 +61,16 @@ function mount(name, modes, offer = {}) {
   });
   const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor);
   const router = express.Router();
+  router.use(express.json(), (request, response, next) => {
+    const affected = request.body?.method === "GetTask" || (name === "listed" && request.method === "GET");
+    const fault = affected && faults.shift();
+    if (!fault) return next();
+    log.push({ faultsLeft: faults.length });
+    if (fault > 0) return response.sendStatus(fault);
+    response.json({ jsonrpc: "2.0", id: request.body?.id, error: { code: fault, message: "scripted fault" } });
+  });
   router.use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler }));
-  router.use("/rpc", express.json(), (request, _, next) => {
+  router.use("/rpc", (request, _, next) => {
     log.push({ method: request.body.method, authorization: request.headers.authorization });
     next();
   });
@@ -70,6 +80,7 @@ function mount(name, modes, offer = {}) {
 
 function start() {
   mount("worker", ["application/json"]);
+  mount("listed", ["application/json"]);
   mount("reader", ["text/plain"], { tenant: "north" });
   mount("rest", ["text/plain"], { protocolBinding: "HTTP+JSON" });
   mount("astray", ["text/plain"], { url: `http://localhost:${port}/worker/rpc` });
@@ -83,5 +94,6 @@ app.post("/release", (_, response) => {
   held.forEach((resolve) => resolve("TASK_STATE_COMPLETED"));
   response.json({});
 });
+app.post("/faults", express.json(), (request, response) => response.json(faults.splice(0, Infinity, ...request.body)));
 app.post("/forget", (_, response) => response.json(start() ?? {}));
 app.use("/:name", (request, response, next) => (handlers.get(request.params.name) ?? next)(request, response, next));

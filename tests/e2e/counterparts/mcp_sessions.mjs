@@ -10,6 +10,7 @@ import { aborted, keepLog, listen } from "./serve.mjs";
 const app = express();
 const log = keepLog(app);
 const sessions = new Map();
+let lastCall;
 
 function eventStore() {
   const events = [];
@@ -32,6 +33,15 @@ async function openSession(enableJsonResponse) {
     await extra.sendNotification({ method: "notifications/message", params: { level: "info", data: "at work" } });
     if (input.do === "hang") await aborted(extra.signal).then(() => log.push({ cancelled: true }));
     if (input.do === "disconnect") extra.closeSSEStream();
+    if (input.do === "sever" || input.do === "crash") {
+      await new Promise((resolve) => lastCall.write(": flushed\n\n", () => setTimeout(resolve, 30)));
+      if (input.do === "crash") sessions.clear();
+      lastCall.destroy();
+    }
+    if (input.do === "ask") {
+      log.push({ pong: await extra.sendRequest({ method: "ping" }, z.object({})) });
+      await extra.sendRequest({ method: "roots/list" }, z.object({})).catch(({ code }) => log.push({ code }));
+    }
     return input.reply ?? { content: [] };
   });
   const transport = new StreamableHTTPServerTransport({
@@ -50,6 +60,7 @@ app.all(["/events", "/json"], express.json(), async (request, response) => {
   const id = request.headers["mcp-session-id"];
   const transport = id ? sessions.get(id) : await openSession(request.path === "/json");
   if (!transport) return response.sendStatus(404);
+  if (request.body?.method === "tools/call") lastCall = response;
   await transport.handleRequest(request, response, request.body);
 });
 await listen(createServer(app));

@@ -22,6 +22,7 @@ function newServer() {
     log.push({ ran: input });
     if (input.do === "hang") await aborted(mcpReq.signal).then(() => log.push({ cancelled: true }));
     if (input.do === "defer" && mcpReq.requestState() !== "later") return inputRequired({ requestState: "later" });
+    if (input.do === "dither") return inputRequired({ requestState: "later" });
     return input.reply ?? { content: [] };
   });
   return server;
