@@ -27,8 +27,9 @@ def growth(daemon: Daemon, what: str, small: tuple[str, object], large: tuple[st
     empty = daemon.stored_bytes()
     small_ms = statistics.median(daemon.run(*small)["durationMs"] for _ in range(3))
     between = daemon.stored_bytes()
-    large_ms = daemon.run(*large)["durationMs"]
-    small_bytes, large_bytes = (between - empty) / 3, daemon.stored_bytes() - between
+    rounds = 3 if small_ms < 200 else 1  # a long run is steady by itself
+    large_ms = statistics.median(daemon.run(*large)["durationMs"] for _ in range(rounds))
+    small_bytes, large_bytes = (between - empty) / 3, (daemon.stored_bytes() - between) / rounds
     return [
         Figure(f"{what}: time each", large_ms / 10 / small_ms, "x", at_most=1.5),
         Figure(f"{what}: bytes stored each", large_bytes / 10 / small_bytes, "x", at_most=1.5),
