@@ -1,6 +1,7 @@
 """The speed and scale targets. Each module here is a topic, with `measure(session) -> Iterator[Figure]`."""
 
 import statistics
+import time
 from dataclasses import dataclass
 
 from ..daemon import Daemon
@@ -24,11 +25,17 @@ class Figure:
 
 def growth(daemon: Daemon, what: str, small: tuple[str, object], large: tuple[str, object]) -> list[Figure]:
     """Compares, per item, a run of (pattern, input) with one that has ten times the items."""
+
+    def run_ms(job: tuple[str, object]) -> float:
+        began = time.perf_counter()
+        daemon.run(*job)
+        return 1000 * (time.perf_counter() - began)
+
     empty = daemon.stored_bytes()
-    small_ms = statistics.median(daemon.run(*small)["durationMs"] for _ in range(3))
+    small_ms = statistics.median(run_ms(small) for _ in range(3))
     between = daemon.stored_bytes()
     rounds = 3 if small_ms < 200 else 1  # a long run is steady by itself
-    large_ms = statistics.median(daemon.run(*large)["durationMs"] for _ in range(rounds))
+    large_ms = statistics.median(run_ms(large) for _ in range(rounds))
     small_bytes, large_bytes = (between - empty) / 3, (daemon.stored_bytes() - between) / rounds
     return [
         Figure(f"{what}: time each", large_ms / 10 / small_ms, "x", at_most=1.5),
