@@ -105,6 +105,7 @@ class Faults(Case):
         daemon.environment = {"PASS": "header-secret-0123456789"}
 
     @given("agents: {capabilities: [once]}")
+    @one_node
     def test_a_kept_connection_that_closes_after_the_work_counts_against_retries(self):
         def works_and_hangs_up(task):
             task.hold(lambda: time.monotonic() > task.arrived + 1.2)
