@@ -78,6 +78,7 @@ static struct connection *connection_open(struct shard *shard, struct MHD_Connec
     epoll_ctl(server->hang_ups.fd, EPOLL_CTL_ADD, connection->socket, &hang_up);
     list_append(&server->connections, &connection->link);
     server->surplus += connection->surplus;
+    server->unused++;
     shard->connections++;
     if (!ev_is_active(&server->sweep))
         ev_timer_again(server->options.loop, &server->sweep);
@@ -97,6 +98,7 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
         linger(shard->server, connection->socket);
     list_remove(&shard->server->connections, &connection->link);
     shard->server->surplus -= connection->surplus;
+    shard->server->unused -= !connection->used;
     shard->connections--;
     free(connection);
 }
@@ -114,9 +116,10 @@ static void on_hang_ups(UNUSED struct ev_loop *loop, ev_io *hang_ups, UNUSED int
     }
 }
 
+// A client repeats a request that is lost on a kept connection, but takes a reset of a new one as a failure.
 static void check_closed(struct server *server)
 {
-    if (server->closed && !server->requests)
+    if (server->closed && !server->requests && !server->unused)
         STEAL(server->closed)(server->closed_context);
 }
 

@@ -15,6 +15,7 @@ struct server {
     ev_timer sweep, accept_pause, nudge;
     struct list shards, connections, lingerers;
     size_t surplus;  // connections past the cap
+    size_t unused;   // connections whose first request has not begun
     size_t requests; // that have begun and not ended
     size_t buffered; // bytes in their bodies
     uint64_t handled, refused, timed_out;
@@ -49,7 +50,7 @@ struct connection {
     struct MHD_Connection *handle;
     int socket;
     double deadline; // by which the client must have done its part
-    bool surplus, hung_up;
+    bool surplus, hung_up, used;
     bool unread; // a reply went out before the body came in
 
     // The current request

@@ -217,6 +217,8 @@ static enum MHD_Result begin(struct connection *connection, const char *method, 
     request->path = path;
     connection->phase = PHASE_READING;
     connection->server->requests++;
+    connection->server->unused -= !connection->used;
+    connection->used = true;
     connection_allow(connection, connection->server->timeout);
     handlers(connection)->begin(connection->server->options.context, request);
 

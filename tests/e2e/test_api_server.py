@@ -341,3 +341,16 @@ class Systemd(ServerCase):
             read_reply(early).expect(200)
             daemon.terminate()
             self.assertEqual(daemon.await_exit(), 0)
+
+    def test_a_connection_accepted_just_before_a_stop_gets_a_reply(self):
+        daemon = self.spare_daemon()
+        daemon.start()
+        late = self.connect(daemon, b"")
+        self.connect(daemon, b"")  # one that stays silent delays the exit only briefly
+        daemon.api.get("/healthz").expect(200)
+        daemon.terminate()
+        eventually(lambda: "stopping" in daemon.log(), "the daemon to begin stopping")
+        self.assertFalse(select.select([late], [], [], 0.2)[0])
+        late.sendall(head("GET", "/v1/runs"))
+        read_reply(late).expect(503)
+        self.assertEqual(daemon.await_exit(), 0)
