@@ -5,7 +5,7 @@
 #include "runtime/history.h"
 #include "json/print.h"
 
-enum { PAGE_EVENTS = 1000, PART_BYTES = 128 << 10 };
+enum { PART_BYTES = 128 << 10 };
 
 // Proxies close a connection that stays silent.
 static const int64_t HEARTBEAT = 15 * SECOND;
@@ -21,7 +21,7 @@ static bool add_to_page(void *context, UNUSED int64_t seq, UNUSED const char *ty
 {
     struct request *request = context;
     struct cursor *cursor = request->own;
-    cursor->more = cursor->count++ == PAGE_EVENTS || request->out.size > PAGE_MAX_BYTES;
+    cursor->more = cursor->count++ == PAGE_MAX_ITEMS || request->out.size > PAGE_MAX_BYTES;
     if (!cursor->more)
         buffer_add(json_item(&request->out), json->data, json->size);
     return !cursor->more;

@@ -5,7 +5,7 @@
 #include "runtime/history.h"
 #include "json/print.h"
 
-enum { DEFAULT_LIMIT = 50, MAX_LIMIT = 1000 };
+enum { DEFAULT_LIMIT = 50 };
 
 struct listing {
     struct run_filter filter; // its limit is one more than the page's, to tell whether another follows
@@ -104,7 +104,7 @@ void listing_runs(struct request *request)
     if (!read_time(request, PARAMETER_SINCE, &filter.from) ||
         !read_time(request, PARAMETER_UNTIL, &filter.below) || !read_cursor(request, &filter.below) ||
         !read_status(request, &filter.status) ||
-        !request_number(request, "limit", request->query[PARAMETER_LIMIT], 1, MAX_LIMIT, &limit))
+        !request_number(request, "limit", request->query[PARAMETER_LIMIT], 1, PAGE_MAX_ITEMS, &limit))
         return;
     filter.limit = (size_t)limit + 1;
     size_t names = json_array_size(request->token->patterns) + 1;

@@ -18,10 +18,7 @@ struct api {
     bool draining;
 };
 
-enum {
-    MAX_PATH_PARTS = 2,
-    PAGE_MAX_BYTES = 32 << 20, // a page of runs or events ends early once it is larger
-};
+enum { MAX_PATH_PARTS = 2 };
 
 struct request;
 typedef void request_step(struct request *request);

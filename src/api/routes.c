@@ -11,7 +11,8 @@ const struct parameter_spec route_parameters[PARAMETERS] = {
     [PARAMETER_STATUS] = {"status", "string", "Only runs with this status."},
     [PARAMETER_SINCE] = {"since", "string", "Only runs created at or after this RFC 3339 time."},
     [PARAMETER_UNTIL] = {"until", "string", "Only runs created before this RFC 3339 time."},
-    [PARAMETER_LIMIT] = {"limit", "integer", "The most runs on a page: 50 by default, up to 1000."},
+    [PARAMETER_LIMIT] = {"limit", "integer",
+                         "The most on a page, up to 1000. By default 50 runs, or 1000 escalations."},
     [PARAMETER_CURSOR] = {"cursor", "string", "The `next` of the page before."},
     [PARAMETER_AFTER] = {"after", "integer", "Only events after the one with this `seq`."},
     [PARAMETER_TO] = {"to", "string", "Only escalations with this label."},
@@ -24,8 +25,9 @@ const struct parameter_spec route_parameters[PARAMETERS] = {
 enum {
     WAITS = 1 << PARAMETER_WAIT,
     SHOWS_RUN = WAITS | 1 << PARAMETER_INCLUDE,
-    FILTERS_RUNS = 1 << PARAMETER_PATTERN | 1 << PARAMETER_STATUS | 1 << PARAMETER_SINCE |
-                   1 << PARAMETER_UNTIL | 1 << PARAMETER_LIMIT | 1 << PARAMETER_CURSOR,
+    PAGED = 1 << PARAMETER_LIMIT | 1 << PARAMETER_CURSOR,
+    FILTERS_RUNS =
+        1 << PARAMETER_PATTERN | 1 << PARAMETER_STATUS | 1 << PARAMETER_SINCE | 1 << PARAMETER_UNTIL | PAGED,
 };
 
 // clang-format off
@@ -48,7 +50,7 @@ const struct route routes[] = {
      .statuses = {204}},
 
     {"GET", "/v1/escalations", SCOPE_READ, escalations_list, "listEscalations", "List open escalations, oldest first",
-     1 << PARAMETER_TO, .gives = "EscalationList", .statuses = {200}},
+     PAGED | 1 << PARAMETER_TO, .gives = "EscalationList", .statuses = {200}},
     {"POST", "/v1/runs/{id}/escalations/{escalation}", SCOPE_RESOLVE, escalations_resolve, "resolveEscalation",
      "Resolve an escalation", .takes = "Resolution", .gives = "Run", .statuses = {200}},
 

@@ -38,14 +38,30 @@ static void print_escalation(struct terminal *terminal, const json_t *escalation
     table_print(&table, terminal);
 }
 
+// The pages joined into one.
+static json_t *fetch_escalations(struct remote *remote, const char *to)
+{
+    AUTO(json) json_t *all = json_array();
+    AUTO(json) json_t *page = NULL;
+    do {
+        struct convene_parameter query[] = {
+            {"to", to}, {"cursor", json_string_value(json_object_get(page, "next"))}, {0}};
+        AUTO(json)
+        json_t *next = remote_request(
+            remote, &(struct convene_request){.path = CONVENE_LIST("v1", "escalations"), .query = query});
+        if (!next)
+            return NULL;
+        json_assign(&page, next);
+        json_array_extend(all, json_object_get(page, "escalations"));
+    } while (*reply_text(page, "next"));
+    return json_pack("{sO}", "escalations", all);
+}
+
 static enum exit_status list(const struct cli_arguments *arguments)
 {
-    struct convene_parameter query[] = {{"to", cli_value(arguments, "to")}, {0}};
     AUTO(remote) struct remote remote = {0};
     AUTO(json) json_t *reply = NULL;
-    if (!remote_open(&remote, arguments) ||
-        !(reply = remote_request(
-              &remote, &(struct convene_request){.path = CONVENE_LIST("v1", "escalations"), .query = query})))
+    if (!remote_open(&remote, arguments) || !(reply = fetch_escalations(&remote, cli_value(arguments, "to"))))
         return remote_fail(&remote);
     if (remote.json)
         return remote_print(reply);

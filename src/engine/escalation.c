@@ -18,7 +18,8 @@ static void announce(const struct frame *frame, json_t *escalation)
 {
     const struct run *run = frame->run;
     AUTO(text)
-    char *key = text_format("%016" PRIx64 " %s", (uint64_t)frame->handling.escalated_at, id_of(frame));
+    char *key = text_format("%016" PRIx64 ".%s.%08" PRIx64, (uint64_t)frame->handling.escalated_at, run->id,
+                            (uint64_t)frame->handling.escalation_number);
     run->host->effects->escalation(run->owner, key, escalation);
 }
 
@@ -53,7 +54,7 @@ bool escalation_apply_opened(struct frame *frame, const struct fact *fact)
     frame->handling.escalated_at = fact->at;
     frame_set_deadline(frame, fact->deadline);
     list_append(&run->escalations, &frame->handling.link);
-    run->escalation_count++;
+    frame->handling.escalation_number = ++run->escalation_count;
     run->overview.status = RUN_WAITING;
     return true;
 }

@@ -116,7 +116,7 @@ struct handling {
     json_t *cause, *detail; // of the fallback, once it has begun
     struct record *outcome; // of the fallback's pattern
     json_t *escalation;
-    int64_t escalated_at;
+    int64_t escalated_at, escalation_number;
     struct link link; // in the run, while the escalation is open
 };
 

@@ -4,8 +4,6 @@
 #include "runtime/state.h"
 #include "json/print.h"
 
-enum { MOST_CALLS = 1000 };
-
 // A pass over a journal. `visit` gets each fact without its values, and returns whether to go on.
 struct scan {
     struct reader *reader;
@@ -95,7 +93,7 @@ struct detail_scan {
         bool ended;
     })
     calls;
-    size_t ended;
+    size_t ended, bytes;
 };
 
 static void begin_call(struct detail_scan *details, const struct fact *fact)
@@ -119,6 +117,21 @@ static const char *status_after(enum fact_kind kind)
                                          : NULL;
 }
 
+static void end_call(struct detail_scan *details, struct shown_call *call, const struct fact *fact)
+{
+    // Answers are left out, and not even read, once there are a page's worth. Errors are short.
+    bool omitted = fact->kind == FACT_CALL_COMPLETED && details->bytes > PAGE_MAX_BYTES;
+    if (!omitted && !journal_read_values(&details->scan.journal))
+        return;
+    json_print_text(json_member(&call->json, "status"), status_after(fact->kind));
+    fact_print_call_end(&call->json, fact);
+    if (omitted)
+        buffer_add_text(json_member(&call->json, "omitted"), "true");
+    call->ended = true;
+    details->ended++;
+    details->bytes += call->json.size;
+}
+
 static bool visit_detail(struct scan *scan, const struct fact *fact)
 {
     struct detail_scan *details = CONTAINER_OF(scan, struct detail_scan, scan);
@@ -126,17 +139,12 @@ static bool visit_detail(struct scan *scan, const struct fact *fact)
     if (fact->kind == FACT_RUN_STARTED && details->include & INCLUDE_INPUT &&
         journal_read_values(&scan->journal)) {
         json_print(json_member(details->out, "input"), fact->value);
-    } else if (fact->kind == FACT_CALL_STARTED && details->calls.count < MOST_CALLS) {
+    } else if (fact->kind == FACT_CALL_STARTED && details->calls.count < PAGE_MAX_ITEMS) {
         begin_call(details, fact);
-    } else if (status_after(fact->kind) && index < details->calls.count &&
-               journal_read_values(&scan->journal)) {
-        struct shown_call *call = &details->calls.items[index];
-        json_print_text(json_member(&call->json, "status"), status_after(fact->kind));
-        fact_print_call_end(&call->json, fact);
-        call->ended = true;
-        details->ended++;
+    } else if (status_after(fact->kind) && index < details->calls.count) {
+        end_call(details, &details->calls.items[index], fact);
     }
-    return details->include & INCLUDE_CALLS && details->ended < MOST_CALLS;
+    return details->include & INCLUDE_CALLS && details->ended < PAGE_MAX_ITEMS;
 }
 
 static bool print_details(struct reader *reader, const struct stored_run *run, unsigned include,
@@ -162,34 +170,54 @@ static bool print_details(struct reader *reader, const struct stored_run *run, u
 }
 
 struct escalation_list {
-    const char *to;
-    const json_t *visible;
+    const struct escalation_page *page;
     struct buffer *out;
+    size_t count, bytes;
+    struct buffer last; // key
+    bool more;
 };
+
+static void escalation_list_cleanup(struct escalation_list *list)
+{
+    buffer_cleanup(&list->last);
+}
 
 static bool add_escalation(void *context, const struct stored_record *record)
 {
-    const struct escalation_list *list = context;
+    struct escalation_list *list = context;
+    const struct escalation_page *page = list->page;
     const char *end = record->value + record->size;
     const char *pattern_end = memchr(record->value, 0, record->size);
     const char *to_end = pattern_end ? memchr(pattern_end + 1, 0, (size_t)(end - pattern_end - 1)) : NULL;
-    if (to_end && pattern_is_visible(list->visible, record->value) &&
-        (!list->to || text_equal(list->to, pattern_end + 1)))
-        buffer_add(json_item(list->out), to_end + 1, (size_t)(end - to_end - 1));
+    if (!to_end || !pattern_is_visible(page->visible, record->value) ||
+        (page->to && !text_equal(page->to, pattern_end + 1)))
+        return true;
+    list->more = list->count++ == page->limit || list->bytes > PAGE_MAX_BYTES;
+    if (list->more)
+        return false;
+    buffer_add(json_item(list->out), to_end + 1, (size_t)(end - to_end - 1));
+    list->bytes += record->size;
+    buffer_truncate(&list->last, 0);
+    buffer_add_text(&list->last, record->key);
     return true;
 }
 
-static void print_escalations(struct reader *reader, int64_t run, struct escalation_list list)
+char *history_print_escalations(struct reader *reader, const struct escalation_page *page, struct buffer *out)
 {
-    buffer_add_char(list.out, '[');
-    reader_records(reader, RECORD_ESCALATION, run, add_escalation, &list);
-    buffer_add_char(list.out, ']');
+    AUTO(escalation_list) struct escalation_list list = {page, .out = out};
+    buffer_add_char(out, '[');
+    reader_escalations(reader, page->after, add_escalation, &list);
+    buffer_add_char(out, ']');
+    return list.more ? buffer_take(&list.last) : NULL;
 }
 
-void history_print_escalations(struct reader *reader, const char *to, const json_t *visible,
-                               struct buffer *out)
+static void print_own_escalations(struct reader *reader, int64_t run, struct buffer *out)
 {
-    print_escalations(reader, 0, (struct escalation_list){to, visible, out});
+    AUTO(escalation_list)
+    struct escalation_list list = {&(struct escalation_page){.limit = PAGE_MAX_ITEMS}, .out = out};
+    buffer_add_char(out, '[');
+    reader_records(reader, RECORD_ESCALATION, run, add_escalation, &list);
+    buffer_add_char(out, ']');
 }
 
 bool history_print_run(struct reader *reader, const struct stored_run *run, unsigned include,
@@ -197,8 +225,7 @@ bool history_print_run(struct reader *reader, const struct stored_run *run, unsi
 {
     buffer_add(out, run->summary, run->summary_size ? run->summary_size - 1 : 0);
     if (run->status == RUN_WAITING)
-        print_escalations(reader, run->number,
-                          (struct escalation_list){.out = json_member(out, "escalations")});
+        print_own_escalations(reader, run->number, json_member(out, "escalations"));
     bool read = !include || print_details(reader, run, include, out, err);
     buffer_add_char(out, '}');
     return read;

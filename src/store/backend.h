@@ -31,6 +31,7 @@ struct reader_operations {
     __typeof__(reader_blob) *blob;
     __typeof__(reader_record) *record;
     __typeof__(reader_records) *records;
+    __typeof__(reader_escalations) *escalations;
 };
 
 struct backend_operations {

@@ -42,3 +42,8 @@ void reader_records(struct reader *reader, enum record_kind kind, int64_t run, r
 {
     reader->operations->records(reader, kind, run, visit, context);
 }
+
+void reader_escalations(struct reader *reader, const char *after, record_visitor *visit, void *context)
+{
+    reader->operations->escalations(reader, after, visit, context);
+}

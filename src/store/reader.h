@@ -67,3 +67,5 @@ bool reader_record(struct reader *reader, enum record_kind kind, const char *key
 // The records of a kind in byte order of their keys: all of them or, where `run` is not 0, that run's.
 void reader_records(struct reader *reader, enum record_kind kind, int64_t run, record_visitor *visit,
                     void *context);
+// The records of RECORD_ESCALATION whose keys follow `after`, in order. Only those visited cost anything.
+void reader_escalations(struct reader *reader, const char *after, record_visitor *visit, void *context);

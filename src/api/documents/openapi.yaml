@@ -204,7 +204,7 @@ components:
       required: [runs, next]
       properties:
         runs: {type: array, items: {$ref: '#/components/schemas/Run'}}
-        next: {type: [string, 'null'], description: The `cursor` of the next page. Null on the last.}
+        next: &next {type: [string, 'null'], description: The `cursor` of the next page. Null on the last.}
     Failure:
       type: object
       required: [code, message]
@@ -230,6 +230,7 @@ components:
         status: {enum: [running, completed, failed, cancelled]}
         result: {}
         confidence: *confidence
+        omitted: {const: true, description: Present where 32 MiB of answers came before this one. The events have it.}
         confidenceAssumed: {const: true, description: Present where the agent stated no confidence.}
         reasoning: {}
         error: *textOrNull
@@ -284,8 +285,9 @@ components:
         disputed: {}
     EscalationList:
       type: object
-      required: [escalations]
+      required: [escalations, next]
       properties:
+        next: *next
         escalations: {type: array, items: {$ref: '#/components/schemas/Escalation'}}
     Resolution:
       type: object

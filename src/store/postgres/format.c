@@ -6,7 +6,8 @@
 #include <inttypes.h>
 #include <sodium.h>
 
-_Static_assert(RUN_COMPLETED == 2 && RECORD_WEBHOOK == 6, "statements spell these out");
+_Static_assert(RUN_COMPLETED == 2 && RECORD_ESCALATION == 5 && RECORD_WEBHOOK == 6,
+               "statements spell these out");
 
 // Entry N leads from version N to N + 1. Once released, an entry never changes.
 //
@@ -32,6 +33,7 @@ static const char *const migrations[] = {
     " holder bigint NOT NULL DEFAULT 0, key bytea NOT NULL, value bytea NOT NULL);"
     "CREATE UNIQUE INDEX records_by_key ON records (kind, sha256(key));"
     "CREATE INDEX records_of_run ON records (run, kind) WHERE run <> 0;"
+    "CREATE INDEX escalations_in_order ON records (key) WHERE " FORMAT_ESCALATION ";"
     "CREATE INDEX records_held ON records (holder) WHERE " FORMAT_WEBHOOK ";"
     "CREATE TABLE notices (kind bigint NOT NULL, revision bigint NOT NULL, key bytea NOT NULL);"
     "CREATE UNIQUE INDEX notices_by_key ON notices (kind, sha256(key));"

@@ -13,6 +13,7 @@
 // plan is kept as the table grows. So each condition is written to suit one index alone, if need be with `+
 // 0`. These two are those of partial indexes.
 #define FORMAT_UNFINISHED "finished_at = 0"
+#define FORMAT_ESCALATION "kind = 5"
 #define FORMAT_WEBHOOK "kind + 0 = 6"
 
 #define FORMAT_NOW "(date_part('epoch', clock_timestamp()) * 1000)::bigint"

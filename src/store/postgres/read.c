@@ -188,6 +188,26 @@ static void read_records(struct reader *reader, enum record_kind kind, int64_t r
     visit_records(reader, run ? of_run : all, PG_VALUES(pg_number(kind), pg_number(run)), visit, context);
 }
 
+static void read_escalations(struct reader *reader, const char *after, record_visitor *visit, void *context)
+{
+    AUTO(buffer) struct buffer last = {0};
+    buffer_add_text(&last, after);
+    for (int count = PAGE_ROWS; count == PAGE_ROWS;) {
+        AUTO(pg_rows)
+        PGresult *rows =
+            query(reader, SELECT_RECORD " WHERE " FORMAT_ESCALATION " AND key > $1 ORDER BY key LIMIT $2",
+                  PG_VALUES(pg_key(buffer_text(&last)), pg_number(PAGE_ROWS)));
+        count = PQntuples(rows);
+        for (int row = 0; row < count; row++) {
+            struct stored_record record = server_record(rows, row);
+            if (!visit(context, &record))
+                return;
+            buffer_truncate(&last, 0);
+            buffer_add_text(&last, record.key);
+        }
+    }
+}
+
 // The BEGIN travels with the first read.
 static void begin(struct reader *reader)
 {
@@ -226,6 +246,7 @@ static const struct reader_operations operations = {
     .blob = read_blob,
     .record = read_record,
     .records = read_records,
+    .escalations = read_escalations,
 };
 
 // It connects when it is first used. The timeout keeps a paused node's snapshot from holding up vacuuming.

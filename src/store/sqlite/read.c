@@ -246,6 +246,12 @@ static void read_records(struct reader *reader, enum record_kind kind, int64_t r
                   context);
 }
 
+static void read_escalations(struct reader *reader, const char *after, record_visitor *visit, void *context)
+{
+    visit_records(sql_of(reader), SELECT_RECORD " WHERE kind = ?1 AND key > ?2 ORDER BY key",
+                  SQL_VALUES(SQL_INT(RECORD_ESCALATION), SQL_TEXT(after)), visit, context);
+}
+
 static void begin(struct reader *reader)
 {
     wal_read_begin(connection_of(reader)->wal);
@@ -277,6 +283,7 @@ static const struct reader_operations operations = {
     .blob = read_blob,
     .record = read_record,
     .records = read_records,
+    .escalations = read_escalations,
 };
 
 struct reader *database_open_reader(struct backend *backend, struct error *err)

@@ -6,7 +6,7 @@ import { Agents } from './pages/Agents';
 import { Escalations } from './pages/Escalations';
 import { Patterns } from './pages/Patterns';
 import { SignIn } from './pages/SignIn';
-import { useEscalations } from './queries';
+import { inboxCount, useEscalations } from './queries';
 import { link, useRoute } from './route';
 import { RunList } from './runs/RunList';
 import { RunPage } from './runs/RunPage';
@@ -82,7 +82,9 @@ function Frame() {
             <a key={page} href={link([page])} aria-current={page === current ? 'page' : undefined}>
               <Icon size={15} />
               {label}
-              {page === 'escalations' && !!escalations?.length && <span className="count">{escalations.length}</span>}
+              {page === 'escalations' && !!escalations?.length && (
+                <span className="count">{inboxCount(escalations)}</span>
+              )}
             </a>
           ))}
         </nav>

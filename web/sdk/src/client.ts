@@ -54,6 +54,7 @@ export interface RunFilter {
   cursor?: string;
 }
 
+const LARGEST_PAGE = 1000;
 const RECONNECT_MS = 100;
 
 const environment = (globalThis as { process?: { env: Record<string, string | undefined> } }).process?.env ?? {};
@@ -168,9 +169,21 @@ export class Client {
     return openPort(this.#transport, route`/v1/runs/${runId}`, { take: newKey }, { query: { as } });
   }
 
-  async listEscalations({ to, signal }: Abortable & { to?: string } = {}): Promise<Escalation[]> {
-    return (await this.#call<{ escalations: Escalation[] }>('GET', '/v1/escalations', { query: { to }, signal }))
-      .escalations;
+  /** The open ones, oldest first: all of them, or the first `limit`. */
+  async listEscalations({ to, limit = Infinity, signal }: Abortable & { to?: string; limit?: number } = {}): Promise<
+    Escalation[]
+  > {
+    const found: Escalation[] = [];
+    for (let cursor: string | null | undefined; cursor !== null && found.length < limit;) {
+      const query = { to, cursor, limit: Math.min(limit - found.length, LARGEST_PAGE) };
+      const page: { escalations: Escalation[]; next: string | null } = await this.#call('GET', '/v1/escalations', {
+        query,
+        signal,
+      });
+      found.push(...page.escalations);
+      cursor = page.next;
+    }
+    return found;
   }
 
   async resolveEscalation(

@@ -56,6 +56,8 @@ export interface Call {
   status: 'running' | 'completed' | 'failed' | 'cancelled';
   result: unknown;
   confidence: number | null;
+  /** Present where 32 MiB of answers came before this one, which only the events then have. */
+  omitted?: true;
   /** Present where the agent stated no confidence. */
   confidenceAssumed?: true;
   reasoning: string | null;

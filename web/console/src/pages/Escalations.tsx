@@ -3,11 +3,11 @@ import { useMutation, useQueryClient } from '@tanstack/react-query';
 import { stringifyJson, type Escalation } from 'convene';
 import { Inbox } from 'lucide-react';
 import { useId, useState } from 'react';
-import { useEscalations } from '../queries';
+import { inboxCount, useEscalations, useEscalationsOf } from '../queries';
 import { link, useRoute, useTitle } from '../route';
 import { useClient } from '../session';
 import { readEntry } from '../ui/entry';
-import { brief, count } from '../ui/format';
+import { brief } from '../ui/format';
 import { Card, Empty, ErrorNotice, Fields, Meter, Notice, Paged, Pending } from '../ui/parts';
 import { fieldsOf, valueAt } from '../yaml/path';
 
@@ -182,8 +182,13 @@ export function Escalations() {
   const { data: all, error } = useEscalations();
   const [, runId, id] = useRoute().segments;
   const [resolved, setResolved] = useState<Escalation>();
-  const open = all?.filter((one) => !resolved || keyOf(one) !== keyOf(resolved));
-  const chosen = open?.find((one) => keyOf(one) === `${runId}/${id}`) ?? open?.[0];
+  const isLinked = (one: Escalation) => keyOf(one) === `${runId}/${id}`;
+  const unlisted = all !== undefined && !all.some(isLinked);
+  const { data: ofRun = [], isLoading } = useEscalationsOf(unlisted ? runId : undefined);
+  const open = isLoading
+    ? undefined
+    : all?.concat(ofRun.filter(isLinked)).filter((one) => !resolved || keyOf(one) !== keyOf(resolved));
+  const chosen = open?.find(isLinked) ?? open?.[0];
   const onResolved = () => {
     setResolved(chosen);
     void cache.invalidateQueries({ queryKey: ['escalations'] });
@@ -192,7 +197,7 @@ export function Escalations() {
     <div className="page">
       <header>
         <h1>Escalations</h1>
-        {!!open?.length && <span className="muted">{count(open.length)} open, oldest first</span>}
+        {!!open?.length && <span className="muted">{inboxCount(open)} open, oldest first</span>}
       </header>
       {resolved && (
         <Notice tone="completed">
