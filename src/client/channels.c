@@ -55,7 +55,9 @@ static bool exchange(struct convene_client *client, const struct convene_channel
                      int64_t deadline, struct convene_reply *reply, struct convene_error *error)
 {
     char key[TRANSFER_KEY_SIZE];
-    if (!fault_unless_given(error, "the run's id", channel ? channel->run_id : NULL) ||
+    if (!channel)
+        return fault_set(error, CONVENE_BAD_ARGUMENT, "the channel is missing");
+    if (!fault_unless_given(error, "the run's id", channel->run_id) ||
         !fault_unless_given(error, "the channel's name", channel->name) || !transfer_new_key(key, error))
         return false;
     int64_t left = deadline - transfer_now();

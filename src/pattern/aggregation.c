@@ -180,7 +180,7 @@ static const struct {
 json_t *aggregation_describe_methods(void)
 {
     json_t *rules = json_array();
-    for (size_t strategy = 0; strategy < COUNT(runs); strategy++) {
+    for (size_t strategy = AGGREGATE_VOTING; strategy < COUNT(runs); strategy++) {
         if (!runs[strategy].count)
             continue;
         json_t *names = json_array();

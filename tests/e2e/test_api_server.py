@@ -161,9 +161,16 @@ class Overload(ServerCase):
         def large():
             return self.api.post(path, {"input": "x" * 100_000})
 
-        self.assert_refused(eventually(lambda: (r := large()).status == 503 and r, "a refusal"))
+        def refusal():
+            if (reply := large()).status == 503:
+                return reply
+            # That one may have taken the room of a hog that was still being read.
+            hogs.append(self.connect(self.daemon, unfinished))
+
+        self.assert_refused(eventually(refusal, "a refusal"))
         self.assert_result(self.execute("small"), "small")
-        hogs[0].close()
+        for hog in hogs:
+            hog.close()
         eventually(lambda: large().status == 202, "room for a large body")
 
     def test_a_body_is_not_awaited_from_a_stranger_or_past_the_limit(self):
