@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     AUTO(json) json_t *text = fuzz_text(data, size);
     AUTO(error) struct error err = {0};
-    AUTO(json) json_t *answer = text ? model_text_read((const char *)data, size, FUZZ_MAX_VALUES, &err) : NULL;
+    AUTO(json)
+    json_t *answer = text ? model_text_read((const char *)data, size, FUZZ_MAX_VALUES, &err) : NULL;
     if (answer)
         require_printable(answer);
     else if (text)
