@@ -77,19 +77,34 @@ def measure(session: Session) -> Iterator[Figure]:
 
     def each(daemon: Daemon, rows: int, runs: int) -> Cost:
         file = write_rows(session.folder / f"{rows}.jsonl", rows)
-        return cost_of(daemon, runs, PROGRAM, "run", "vote3", "--each", file, "--concurrency", VOTE.connections)
+        return cost_of(
+            daemon, runs, PROGRAM, "run", "vote3", "--each", file, "--concurrency", VOTE.connections
+        )
 
     daemon = Daemon(session).start()
-    large, again, small = each(daemon, ROWS, ROWS), each(daemon, ROWS, 0), each(daemon, ROWS // 10, ROWS // 10)
+    large, again, small = (
+        each(daemon, ROWS, ROWS),
+        each(daemon, ROWS, 0),
+        each(daemon, ROWS // 10, ROWS // 10),
+    )
     daemon.stop()
     yield Figure("--each, share of raw HTTP's rate", 100 * ROWS / large.seconds / raw, "%", at_least=80)
     yield Figure("--each, its own CPU for a row", 1e6 * large.cpu_s / ROWS, "µs")
     yield Figure("--each, peak memory", large.memory_mb, "MB")
-    yield Figure("--each, memory over a tenth of the rows", large.memory_mb / small.memory_mb, "x", at_most=1.2)
+    yield Figure(
+        "--each, memory over a tenth of the rows", large.memory_mb / small.memory_mb, "x", at_most=1.2
+    )
     yield Figure("--each, resuming past finished rows", ROWS / again.seconds, "rows/s")
 
     daemon = Daemon(session).start()
-    words = [url_of(daemon), daemon.api.token, "vote3", json.dumps(VOTE.body()["input"]), ROWS, VOTE.connections]
+    words = [
+        url_of(daemon),
+        daemon.api.token,
+        "vote3",
+        json.dumps(VOTE.body()["input"]),
+        ROWS,
+        VOTE.connections,
+    ]
     library = cost_of(daemon, ROWS, TOP / "build/bench/library", *words)
     yield Figure("libconvene, share of raw HTTP's rate", 100 * ROWS / library.seconds / raw, "%")
     yield Figure("libconvene, its own CPU for a run", 1e6 * library.cpu_s / ROWS, "µs")

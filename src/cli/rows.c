@@ -68,6 +68,14 @@ static enum row_state read_row(struct rows *rows, const char *text, size_t size,
         return ROW_READY;
     if (text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff"))
         error_set(err, err->code, "%s is UTF-16; save it as UTF-8", rows->name);
+    else if (size > 1 && memchr(text, '\r', size - 1))
+        error_set(err, err->code, "%s:%zu: lines end with CR alone; save the file with LF or CRLF",
+                  rows->name, rows->line);
+    else if (*text == '[' && size <= strlen("[\r"))
+        error_set(err, err->code,
+                  "%s:%zu: a list goes on over several lines, but each line must be one whole JSON value; jq "
+                  "-c '.[]' converts it",
+                  rows->name, rows->line);
     else
         error_set(err, err->code, "%s:%zu:%zu: %s", rows->name, rows->line, err->problems.items[0].column,
                   err->problems.items[0].message);

@@ -71,7 +71,9 @@ class Running(Commands):
         self.assert_refused(["run", self.pattern], 1, "failed with NO_CONSENSUS")
         failed = self.cli_json("run", self.pattern, "--json", status=1)
         self.script(says("x"), says("x"), says("x"))
-        self.assert_refused(["runs", "retry", failed["id"], "--budget", '{"maxCalls": 1}'], 1, "BUDGET_EXCEEDED")
+        self.assert_refused(
+            ["runs", "retry", failed["id"], "--budget", '{"maxCalls": 1}'], 1, "BUDGET_EXCEEDED"
+        )
         self.assertEqual(self.cli_json("runs", "retry", failed["id"])["result"], "x")
 
     @given(VOTE)
@@ -118,10 +120,16 @@ class Running(Commands):
         words = runner.stderr.readline().split("answer with: convene ")[1].split()
         listing = self.cli("escalations", "list", "--to", "editors").stdout
         self.assertRegex(listing, rf'(?s){words[2]} --id .*to editors.*"the question".*b \(1.00\) +"y"')
-        self.assertEqual(self.cli_json("escalations", "list", "--to", "others", "--json"), {"escalations": []})
+        self.assertEqual(
+            self.cli_json("escalations", "list", "--to", "others", "--json"), {"escalations": []}
+        )
         self.cli(*words[:-1], "y", "--confidence", "0.8")
-        self.assertEqual(json.loads(runner.communicate(timeout=PATIENCE)[0]), {"result": "y", "confidence": 0.8})
-        self.assertRegex(self.cli("runs", "show", words[2]).stdout, r'(?s)asked a person.*admin decided on "y"')
+        self.assertEqual(
+            json.loads(runner.communicate(timeout=PATIENCE)[0]), {"result": "y", "confidence": 0.8}
+        )
+        self.assertRegex(
+            self.cli("runs", "show", words[2]).stdout, r'(?s)asked a person.*admin decided on "y"'
+        )
         self.assert_refused([*words[:-1], "y"], 1, "no open escalation")
 
     @given(ESCALATING)
@@ -170,7 +178,9 @@ class Explaining(Commands):
         self.assertRegex(text, r'\n  a +"no" +0\.50 +[\d.]+ m?s\n')
         self.assertRegex(text, r'\n  c +"yes" +0\.90 +[\d.]+ m?s +it is so\n')
         self.assertRegex(text, r"\n  d +failed .*scripted failure")
-        self.assertIn('→ "yes" had the largest sum of confidence × weight (no 67%, yes 33%), confidence 0.69', text)
+        self.assertIn(
+            '→ "yes" had the largest sum of confidence × weight (no 67%, yes 33%), confidence 0.69', text
+        )
         self.assertRegex(text, r"\ninput +\[1,2\]\n(?s:.*)\nusage +4 calls\n")
 
     @given("""
@@ -195,7 +205,9 @@ class Explaining(Commands):
             r".*\nend\n  failed with STEP_FAILED: enough.*\nerror +STEP_FAILED: enough",
         )
 
-    @given("steps: [{loop: {maxIterations: 600, steps: [{id: never, if: 'false', sleep: 1}, {set: {a: 1}}]}}]")
+    @given(
+        "steps: [{loop: {maxIterations: 600, steps: [{id: never, if: 'false', sleep: 1}, {set: {a: 1}}]}}]"
+    )
     def test_a_run_with_several_pages_of_events(self):
         self.assertEqual(self.explain().count("skipped"), 600)
 
@@ -207,9 +219,13 @@ class Listing(Commands):
         failed = self.execute()["id"]
         self.cli("run", "echo", "--each", "-", "--concurrency", "64", stdin="1\n" * 1100)
         rows = [line.split() for line in self.cli("runs", "list", "--status", "failed").stdout.splitlines()]
-        self.assertEqual([row[:3] + row[-1:] for row in rows[1:]], [[failed, self.pattern, "failed", "NO_CONSENSUS"]])
+        self.assertEqual(
+            [row[:3] + row[-1:] for row in rows[1:]], [[failed, self.pattern, "failed", "NO_CONSENSUS"]]
+        )
         self.assertEqual(len(self.cli("runs", "list").stdout.splitlines()), 21)
-        many = self.cli_json("runs", "list", "--pattern", "echo", "--limit", "1050", "--since", "1h", "--json")
+        many = self.cli_json(
+            "runs", "list", "--pattern", "echo", "--limit", "1050", "--since", "1h", "--json"
+        )
         self.assertEqual(len({run["id"] for run in many["runs"]}), 1050)
         self.assertEqual(self.cli_json("runs", "list", "--until", "1h", "--json"), {"runs": [], "next": None})
         self.assert_refused(["runs", "list", "--status", "done"], 2, "completed")
@@ -228,7 +244,9 @@ class Listing(Commands):
         (self.folder / "good.yaml").write_text(text)
         (self.folder / "bad.yaml").write_text(document("agents: {mni: 1}", "bad"))
         (self.folder / "other.yaml").write_text(document(ECHO, "pushed"))
-        self.assertEqual(self.cli("patterns", "push", "--dry-run", "good.yaml").stdout, "pushed 1.0.0 is valid\n")
+        self.assertEqual(
+            self.cli("patterns", "push", "--dry-run", "good.yaml").stdout, "pushed 1.0.0 is valid\n"
+        )
         done = self.cli("patterns", "push", "bad.yaml", "good.yaml", status=1)
         self.assertEqual(done.stdout, "pushed 1.0.0 is published\n")
         self.assertEqual(done.stderr, self.cli("check", "bad.yaml", status=1).stdout)
@@ -257,7 +275,9 @@ class Mistakes(Commands):
 
     def test_no_daemon(self):
         with refusing_url() as url:
-            self.assert_refused(["runs", "list", "--url", url], 3, f"no daemon answers at {url}", "convene serve")
+            self.assert_refused(
+                ["runs", "list", "--url", url], 3, f"no daemon answers at {url}", "convene serve"
+            )
         self.script(v1=replies(404, "<html>"))
         elsewhere = f"http://{HOST}:{self.mocks.server_port}"
         self.assert_refused(["runs", "list", "--url", elsewhere], 3, "not a convene daemon", "--url")
@@ -317,7 +337,16 @@ class Encrypted(Commands):
     def test_a_private_authority(self):
         subprocess.run(
             ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"]
-            + ["-subj", "/CN=test", "-addext", f"subjectAltName=IP:{HOST}", "-keyout", "key.pem", "-out", "ca.pem"],
+            + [
+                "-subj",
+                "/CN=test",
+                "-addext",
+                f"subjectAltName=IP:{HOST}",
+                "-keyout",
+                "key.pem",
+                "-out",
+                "ca.pem",
+            ],
             cwd=self.folder,
             capture_output=True,
             check=True,

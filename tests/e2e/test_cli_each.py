@@ -99,10 +99,14 @@ class Each(Commands):
         self.script(on_input({"word": "bad"}, fails, echoes))
         rows = self.each(status=1)
         self.assertEqual([row["status"] for row in rows], ["completed", "failed", "refused"])
-        self.assertEqual([row["error"]["code"] for row in rows[1:]], ["INSUFFICIENT_RESULTS", "INVALID_INPUT"])
+        self.assertEqual(
+            [row["error"]["code"] for row in rows[1:]], ["INSUFFICIENT_RESULTS", "INVALID_INPUT"]
+        )
         self.assertEqual((self.each(status=1), len(self.tasks())), (rows, 2))
         self.write("good", "bad")
-        self.assertEqual((self.outputs("--retry-failed", status=1), len(self.tasks())), (["good", "failed"], 3))
+        self.assertEqual(
+            (self.outputs("--retry-failed", status=1), len(self.tasks())), (["good", "failed"], 3)
+        )
         self.script(echoes)
         for _ in range(2):
             self.assertEqual((self.outputs("--retry-failed"), len(self.tasks())), (["good", "bad"], 4))
@@ -134,10 +138,14 @@ class Each(Commands):
 
     @given(ASK)
     def test_untidy_files_read_as_clean_ones(self):
-        (self.folder / "in.jsonl").write_bytes(b'\xef\xbb\xbf{"a": 1}\r\n\r\n \t\n\xef\xbb\xbf "\xe2\x80\xa8" \n0.9')
+        (self.folder / "in.jsonl").write_bytes(
+            b'\xef\xbb\xbf{"a": 1}\r\n\r\n \t\n\xef\xbb\xbf "\xe2\x80\xa8" \n0.9'
+        )
         done = self.cli("run", self.pattern, "--each", "in.jsonl")
         rows = [json.loads(line) for line in done.stdout.split("\n")[:-1]]
-        self.assertEqual([(row["line"], row["output"]) for row in rows], [(1, {"a": 1}), (4, "\u2028"), (5, 0.9)])
+        self.assertEqual(
+            [(row["line"], row["output"]) for row in rows], [(1, {"a": 1}), (4, "\u2028"), (5, 0.9)]
+        )
         self.write()
         self.assertEqual(self.each(), [])
 
@@ -147,7 +155,8 @@ class Each(Commands):
         for content, hint in [
             (b'1\n\n{"a": }\n', "in.jsonl:3:7: "),
             (b"1\n2 3\n", "in.jsonl:2:3: "),
-            (b'[\n  {"a": 1}\n]\n', "one whole JSON value"),
+            (b'[\n  {"a": 1}\n]\n', "one whole JSON value; jq"),
+            (b"1\r2\r", "CR alone"),
             (b'1\n{"a": 1, "a": 2}\n', "duplicate"),
             (b'"\xe9"\n', "in.jsonl:1:"),
             ("1\n".encode("utf-16"), "UTF-16"),

@@ -10,10 +10,24 @@ import struct
 import termios
 from pathlib import Path
 
-from harness import CONVENE, PATIENCE, Gate, document, echoes, fails, given, on_input, replies, says
+from harness import (
+    CONVENE,
+    PANEL,
+    PATIENCE,
+    Gate,
+    agent,
+    document,
+    echoes,
+    fails,
+    given,
+    on_input,
+    replies,
+    says,
+)
 from harness.commands import Commands
 
 TOP = Path(__file__).parents[2]
+SEARCH_PATH = f"{CONVENE.parent}:{os.environ['PATH']}"
 COLUMNS = 72
 COLOUR = re.compile(r"\x1b\[\d+m")
 HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b2J\x7f\u202eback\rover"
@@ -69,7 +83,9 @@ class OnATerminal(Commands):
     @given(VOTE)
     def test_calls_show_as_they_end(self):
         gate = Gate()
-        self.script(says("yes", 0.9, reasoning="long " * 40), self.after("a", says("no")), gate.then(says("yes")))
+        self.script(
+            says("yes", 0.9, reasoning="long " * 40), self.after("a", says("no")), gate.then(says("yes"))
+        )
         screen = Screen(self, "run", self.pattern, streams=["stderr"])
         screen.await_text(r'(?s)a +"yes" +0\.90.*…\n.*b +"no".*\nwaiting for c\Z')
         gate.open()
@@ -98,7 +114,9 @@ class OnATerminal(Commands):
         waiting = self.start(HOSTILE)
         self.await_escalations(waiting)
         run = self.execute(HOSTILE, "plain")["id"]
-        self.api.post("/v1/patterns", document(f"description: {json.dumps(HOSTILE)} # \u202e\n" + "agents: {}", "odd")).expect(201)
+        self.api.post(
+            "/v1/patterns", document(f"description: {json.dumps(HOSTILE)} # \u202e\n" + "agents: {}", "odd")
+        ).expect(201)
         (self.folder / "in.jsonl").write_text("1\n")
         for words in (
             ["run", "plain"],
@@ -134,10 +152,26 @@ class OnATerminal(Commands):
 
 
 class Manual(Commands):
+    agents = (*PANEL, *(agent(f"moderator{number}", "content-moderation") for number in (1, 2, 3)))
+
+    @classmethod
+    def prepare(cls, daemon):
+        daemon.write("patterns/moderation.yaml", (TOP / "patterns/content-moderation.yaml").read_text())
+
+    def test_the_examples_in_the_docs(self):
+        self.script(**{f"moderator{number}": says("safe") for number in (1, 2, 3)})
+        script = "".join(re.findall(r"```sh\n(.*?)```", (TOP / "docs/cli.md").read_text(), re.DOTALL))
+        printed = self.cli("-ec", script, program="sh", PATH=SEARCH_PATH).stdout.splitlines()
+        self.assertEqual([json.loads(line)["verdict"] for line in printed], ["safe"] * 3)
+        rows = (self.folder / "verdicts.jsonl").read_text().splitlines()
+        self.assertEqual([json.loads(row)["output"]["verdict"] for row in rows], ["safe"] * 2)
+
     def test_the_page_is_up_to_date(self):
         fresh = self.cli(CONVENE, program=TOP / "scripts/write-manual").stdout
         self.assertEqual((TOP / "man/convene.1").read_text(), fresh, "run `make manual`")
-        self.assertEqual(self.cli("-kww", "-z", "-Tutf8", "-man", TOP / "man/convene.1", program="groff").stderr, "")
+        self.assertEqual(
+            self.cli("-kww", "-z", "-Tutf8", "-man", TOP / "man/convene.1", program="groff").stderr, ""
+        )
 
     def test_the_page_and_the_docs_have_every_command(self):
         page = self.cli("-k", "-Tutf8", "-P-cbou", "-man", TOP / "man/convene.1", program="groff").stdout
@@ -172,15 +206,21 @@ class Manual(Commands):
         (self.folder / "functions/_convene").symlink_to(scripts / "convene.zsh")
         (self.folder / "rows.jsonl").touch()
         (self.folder / "rc").write_text(f"source {scripts}/convene.bash; PS1=ready")
-        (self.folder / ".zshrc").write_text("fpath+=$PWD/functions; autoload compinit; compinit -uD; PS1=ready")
-        place = {"PATH": f"{CONVENE.parent}:{os.environ['PATH']}", "HOME": str(self.folder)}
+        (self.folder / ".zshrc").write_text(
+            "fpath+=$PWD/functions; autoload compinit; compinit -uD; PS1=ready"
+        )
+        place = {"PATH": SEARCH_PATH, "HOME": str(self.folder)}
         for shell in (["bash", "--rcfile", "rc"], ["zsh", "-d"]):
             with self.subTest(shell[0]):
                 streams = ("stdin", "stdout", "stderr")
                 screen = Screen(self, "-c", *shell, program="setsid", streams=streams, **place)
                 screen.await_text("ready")
-                os.write(screen.master, b"convene ru\b\besc\tres\t--conf\t1 --token-file ro\t\x01echo typed \n")
-                screen.await_text("\ntyped convene escalations resolve --confidence 1 --token-file rows.jsonl")
+                os.write(
+                    screen.master, b"convene ru\b\besc\tres\t--conf\t1 --token-file ro\t\x01echo typed \n"
+                )
+                screen.await_text(
+                    "\ntyped convene escalations resolve --confidence 1 --token-file rows.jsonl"
+                )
         for typed, offer in (("escalations res", "resolve"), ("run x --each ro", "rows.jsonl")):
             script = f"source {scripts}/convene.fish; complete -C 'convene {typed}'"
             self.assertEqual(self.cli("-Nc", script, program="fish", **place).stdout.split(), [offer])

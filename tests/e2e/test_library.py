@@ -145,7 +145,15 @@ class OutOfMemory(Programs):
         program = self.stage / "failing"
         output_of(
             *["cc", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-DFAIL_ALLOCATIONS"],
-            *["-D_GNU_SOURCE", '-DCONVENE_VERSION=""', f"-I{TOP}/src", f"-I{TOP}/include", "-o", program, TOUR],
+            *[
+                "-D_GNU_SOURCE",
+                '-DCONVENE_VERSION=""',
+                f"-I{TOP}/src",
+                f"-I{TOP}/include",
+                "-o",
+                program,
+                TOUR,
+            ],
             *TOP.glob("src/client/*.c"),
             *["-lcurl", "-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strndup"],
         )
