@@ -52,14 +52,9 @@ static enum exit_status list(const struct cli_arguments *arguments)
         return remote_fail(&remote);
     if (remote.json)
         return remote_print(reply);
-    struct table table = table_new(
-        CONVENE_LIST("AGENT", "HEALTH", "OPEN", "CALLS", "FAILED", "LATENCY", "RIGHT", "CAPABILITIES"));
-    size_t index = 0;
-    json_t *agent = NULL;
-    json_array_foreach(json_object_get(reply, "agents"), index, agent)
-        add_agent(&table, agent);
-    struct terminal terminal = terminal_open(stdout);
-    table_print(&table, &terminal);
+    table_print_list(
+        CONVENE_LIST("AGENT", "HEALTH", "OPEN", "CALLS", "FAILED", "LATENCY", "RIGHT", "CAPABILITIES"),
+        json_object_get(reply, "agents"), add_agent);
     return EXIT_DONE;
 }
 

@@ -21,6 +21,13 @@ static void print_problem(const char *file, const json_t *problem)
     terminal_say(&terminal, STYLE_PLAIN, "%s", line);
 }
 
+static void add_pattern(struct table *table, const json_t *pattern)
+{
+    static const char *const keys[] = {"name", "version", "source", "description"};
+    for (size_t i = 0; i < COUNT(keys); i++)
+        table_add(table, STYLE_PLAIN, "%s", reply_text(pattern, keys[i]));
+}
+
 static enum exit_status list(const struct cli_arguments *arguments)
 {
     AUTO(remote) struct remote remote = {0};
@@ -30,17 +37,10 @@ static enum exit_status list(const struct cli_arguments *arguments)
         return remote_fail(&remote);
     if (remote.json)
         return remote_print(reply);
-    struct table table = table_new(CONVENE_LIST("PATTERN", "VERSION", "SOURCE", "DESCRIPTION"));
+    table_print_list(CONVENE_LIST("PATTERN", "VERSION", "SOURCE", "DESCRIPTION"),
+                     json_object_get(reply, "patterns"), add_pattern);
     size_t index = 0;
     json_t *item = NULL;
-    json_array_foreach(json_object_get(reply, "patterns"), index, item) {
-        table_add(&table, STYLE_PLAIN, "%s", reply_text(item, "name"));
-        table_add(&table, STYLE_PLAIN, "%s", reply_text(item, "version"));
-        table_add(&table, STYLE_PLAIN, "%s", reply_text(item, "source"));
-        table_add(&table, STYLE_PLAIN, "%s", reply_text(item, "description"));
-    }
-    struct terminal terminal = terminal_open(stdout);
-    table_print(&table, &terminal);
     json_array_foreach(json_object_get(reply, "errors"), index, item)
         print_problem(reply_text(item, "file"), item);
     return EXIT_DONE;

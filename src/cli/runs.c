@@ -76,13 +76,9 @@ static enum exit_status list(const struct cli_arguments *arguments)
         return remote_fail(&remote);
     if (remote.json)
         return remote_print(reply);
-    struct table table = table_new(CONVENE_LIST("RUN", "PATTERN", "STATUS", "AGE", "OUTCOME"));
-    size_t index = 0;
-    json_t *run = NULL;
-    json_array_foreach(json_object_get(reply, "runs"), index, run)
-        add_run(&table, run);
+    table_print_list(CONVENE_LIST("RUN", "PATTERN", "STATUS", "AGE", "OUTCOME"),
+                     json_object_get(reply, "runs"), add_run);
     struct terminal terminal = terminal_open(stdout);
-    table_print(&table, &terminal);
     if (terminal.live && *reply_text(reply, "next"))
         terminal_say(&terminal, STYLE_FAINT, "There are older runs; a higher --limit shows them.");
     return EXIT_DONE;

@@ -6,6 +6,14 @@
 // One long cell must not push its whole column aside, nor a narrow terminal hide the last column.
 enum { GAP = 2, WIDEST_ALIGNED = 48, NARROWEST_LAST = 16 };
 
+struct table table_new(const char *const *headings)
+{
+    struct table table = {0};
+    for (; headings[table.columns]; table.columns++)
+        table_add(&table, STYLE_STRONG, "%s", headings[table.columns]);
+    return table;
+}
+
 void table_add(struct table *table, enum style style, const char *format, ...)
 {
     va_list arguments;
@@ -62,9 +70,7 @@ void table_cleanup(struct table *table)
 void table_print_list(const char *const *headings, const json_t *list,
                       void (*add_row)(struct table *table, const json_t *item))
 {
-    struct table table = {0};
-    for (; headings[table.columns]; table.columns++)
-        table_add(&table, STYLE_STRONG, "%s", headings[table.columns]);
+    struct table table = table_new(headings);
     for (size_t i = 0; i < json_array_size(list); i++)
         add_row(&table, json_array_get(list, i));
     struct terminal terminal = terminal_open(stdout);

@@ -17,11 +17,13 @@ struct table {
     VECTOR(struct table_cell) cells;
 };
 
+// A table whose first row is the headings, which end with NULL.
+struct table table_new(const char *const *headings);
 void table_add(struct table *table, enum style style, const char *format, ...) PRINTF(3, 4);
 // Prints it and leaves it empty. A live terminal gets the last column cut to fit; empty columns take no room.
 void table_print(struct table *table, struct terminal *terminal);
 void table_cleanup(struct table *table);
 
-// Prints the headings, which end with NULL, and a row for each item of a list, on standard output.
+// Prints the headings and a row for each item of a list, on standard output.
 void table_print_list(const char *const *headings, const json_t *list,
                       void (*add_row)(struct table *table, const json_t *item));
