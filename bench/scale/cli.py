@@ -60,8 +60,11 @@ def write_rows(path: Path, count: int) -> Path:
 def measure_check() -> Figure:
     def once() -> float:
         began = time.monotonic()
-        command = [PROGRAM, "check", TOP / "patterns/content-moderation.yaml"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [PROGRAM, "check", TOP / "patterns/content-moderation.yaml"],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         return 1000 * (time.monotonic() - began)
 
     return Figure("convene check on one file", statistics.median(once() for _ in range(21)), "ms", at_most=20)

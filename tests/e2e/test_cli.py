@@ -4,7 +4,7 @@ import json
 import signal
 import sqlite3
 import ssl
-import subprocess
+from pathlib import Path
 
 from harness import ADMIN, HOST, PATIENCE, Gate, document, fails, given, hangs, replies, says, token
 from harness.commands import Commands, refusing_url
@@ -327,7 +327,7 @@ class Mistakes(Commands):
         self.assert_refused(run, 2, "scope", CONVENE_TOKEN=token("reader")["token"])
 
     def test_output_that_cannot_be_written(self):
-        with open("/dev/full", "w") as full:
+        with Path("/dev/full").open("w") as full:
             lister = self.spawn("agents", "list", stdout=full)
         self.assertIn("cannot write", lister.communicate(timeout=PATIENCE)[1])
         self.assertEqual(lister.returncode, 1)
@@ -335,21 +335,9 @@ class Mistakes(Commands):
 
 class Encrypted(Commands):
     def test_a_private_authority(self):
-        subprocess.run(
-            ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"]
-            + [
-                "-subj",
-                "/CN=test",
-                "-addext",
-                f"subjectAltName=IP:{HOST}",
-                "-keyout",
-                "key.pem",
-                "-out",
-                "ca.pem",
-            ],
-            cwd=self.folder,
-            capture_output=True,
-            check=True,
+        make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out ca.pem"
+        self.cli(
+            *make.split(), "-subj", "/CN=test", "-addext", f"subjectAltName=IP:{HOST}", program="openssl"
         )
         daemon = self.new_daemon()
         self.addCleanup(daemon.close)

@@ -58,16 +58,15 @@ class Installed(Programs):
     def check_tour(self, program, **environment):
         seen = dict(line.split(": ", 1) for line in self.run_program(program, **environment).splitlines())
         events = [seen.pop(name) for name in list(seen) if name.startswith("event ")]
-        self.assertEqual(
-            events,
-            ["run.started", "step.started", "channel.sent", "channel.received", "step.finished"]
-            + ["step.started", "channel.sent", "step.finished", "run.completed"],
-        )
+        hearing = ["step.started", "channel.sent", "channel.received", "step.finished"]
+        speaking = ["step.started", "channel.sent", "step.finished"]
+        self.assertEqual(events, ["run.started", *hearing, *speaking, "run.completed"])
         latest = '100%%, replayed %d, {"result":{"query":"q"},"version":"2.0.0"}'
         expected = {
             "version": re.escape(output_of(CONVENE, "--version").split()[1]),
             "ranged": re.escape(
-                'status 2, 3 calls, 100%, replayed 0, {"result":{"query":"é","extra":[0.9,9223372036854775807]},'
+                "status 2, 3 calls, 100%, replayed 0, "
+                '{"result":{"query":"é","extra":[0.9,9223372036854775807]},'
                 '"version":"1.2.0"}'
             ),
             "talked": 'status 2, 0 calls, -1%, replayed 0, "hi"',
