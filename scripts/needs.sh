@@ -78,7 +78,7 @@ need_npm() {
     has_node || die "This needs Node.js 20 or later, with npm."
     [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] && return
     echo "Installing npm packages in $1" >&2
-    (cd "$1" && npm ci --no-audit --no-fund --loglevel=error >&2)
+    (cd "$1" && npm ci --prefer-offline --no-audit --no-fund --loglevel=error >&2)
 }
 
 need_compiler() {
