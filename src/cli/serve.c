@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/log.h"
+#include "store/nodes.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -256,6 +257,12 @@ static char *name_node(const struct daemon *daemon)
                        SD_ID128_FORMAT_VAL(machine));
 }
 
+// A node that was paused past its lease must not send what it had ready, since another has done so by now.
+static bool holds_lease(void *membership)
+{
+    return membership_holds(membership);
+}
+
 static bool start_parts(struct daemon *daemon, struct error *err)
 {
     struct config *config = daemon->config;
@@ -297,6 +304,8 @@ static bool start_parts(struct daemon *daemon, struct error *err)
     if (!(daemon->api = api_new(&api, err)) || !start_server(daemon, err) ||
         !(daemon->runtime = runtime_start(&runtime, err)))
         return false;
+    if (store_membership(daemon->store))
+        http_client_guard(daemon->client, holds_lease, store_membership(daemon->store));
     api_attach(daemon->api, daemon->runtime, daemon->server);
     return true;
 }
@@ -308,6 +317,8 @@ static void daemon_cleanup(struct daemon *daemon)
         close(daemon->socket);
     if (daemon->webhooks)
         webhooks_stop(daemon->webhooks);
+    if (daemon->client)
+        http_client_guard(daemon->client, NULL, NULL);
     if (daemon->store)
         store_close(daemon->store);
     if (daemon->workers)

@@ -19,6 +19,8 @@ struct http_client {
     struct list running, waiting;
     ev_timer admit; // only ever fed
     struct list malformed;
+    bool (*may_send)(void *context);
+    void *guard_context;
 };
 
 struct http_exchange {
@@ -110,6 +112,9 @@ static int on_connected(void *context, UNUSED char *remote, UNUSED char *local, 
                         UNUSED int local_port)
 {
     struct http_exchange *exchange = context;
+    const struct http_client *client = exchange->client;
+    if (client->may_send && !client->may_send(client->guard_context))
+        return CURL_PREREQFUNC_ABORT;
     ev_tstamp now = ev_now(exchange->client->slots.loop);
     if (exchange->sent_at && now - exchange->sent_at > STALE_SECONDS)
         return CURL_PREREQFUNC_ABORT;
@@ -342,6 +347,12 @@ struct http_client *http_client_new(struct ev_loop *loop, size_t max_connections
     ev_init(&client->admit, on_admit);
     slots_start(&client->slots);
     return client;
+}
+
+void http_client_guard(struct http_client *client, bool (*may_send)(void *context), void *context)
+{
+    client->may_send = may_send;
+    client->guard_context = context;
 }
 
 void http_client_free(struct http_client *client)

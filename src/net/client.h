@@ -11,6 +11,8 @@ struct http_exchange;
 
 // `proxy` may be NULL. Past `max_connections`, requests wait their turn.
 struct http_client *http_client_new(struct ev_loop *loop, size_t max_connections, const char *proxy);
+// Asks `may_send` at the last moment before each request leaves. If not, the exchange fails as transient.
+void http_client_guard(struct http_client *client, bool (*may_send)(void *context), void *context);
 // Open exchanges end without their callback.
 void http_client_free(struct http_client *client);
 

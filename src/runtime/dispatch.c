@@ -1,5 +1,5 @@
 // Passes a run's calls to the pool, and what becomes of them back to the run.
-#include "runtime/cluster.h"
+#include "runtime/state.h"
 
 struct dispatch {
     struct resident *resident;
@@ -65,8 +65,7 @@ void dispatch_send(struct resident *resident, struct task *task)
     static const struct call_handlers handlers = {on_queued, on_accepted, on_noted, on_ended};
     struct runtime *runtime = resident->runtime;
     bool accepted = task->accepted;
-    bool lapsed = runtime->cluster && (resident->lapsed || !membership_holds(runtime->cluster->membership));
-    if (!run_call_open(resident->run, task->number) || runtime->phase != PHASE_SERVING || lapsed) {
+    if (!run_call_open(resident->run, task->number) || runtime->phase != PHASE_SERVING || resident->lapsed) {
         // Its timeout must not run while a daemon that is stopping keeps it back.
         run_call_queued(resident->run, task->number);
         task_free(task);

@@ -83,6 +83,8 @@ static void on_turn(struct ev_loop *loop, ev_check *watcher, UNUSED int events)
 {
     struct runtime *runtime = CONTAINER_OF(watcher, struct runtime, turn);
     const struct gate *gate = &runtime->gate;
+    if (runtime->cluster) // calls that failed for want of the lease must not be recorded
+        membership_check(runtime->cluster->membership);
     if (runtime->phase == PHASE_DRAINING && (!runtime->stats.open_calls || !ev_is_active(&runtime->grace)))
         begin_closing(runtime);
     bool closing = runtime->phase == PHASE_CLOSING;

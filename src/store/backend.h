@@ -62,8 +62,6 @@ void backend_run(struct backend *backend, void (*work)(void *context, size_t thr
 
 // What a shared database provides for the first part of store/nodes.h, and for store_migrate().
 struct node_state membership_state(const struct membership *member);
-// Calls `lapsed` now if it is due.
-void membership_check(struct membership *member);
 void membership_follow(struct membership *member, enum record_kind kind, record_notice *notice,
                        void *context);
 void membership_spread(struct membership *member, void (*done)(void *context), void *context);

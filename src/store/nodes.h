@@ -64,6 +64,8 @@ struct membership_options {
 bool membership_join(struct membership *member, const struct membership_options *options, struct error *err);
 // Whether the lease still holds at this very moment. If not, `lapsed` has been called or is about to be.
 bool membership_holds(const struct membership *member);
+// Calls `lapsed` now if it is due.
+void membership_check(struct membership *member);
 // The lowest run number from `from` on that no other node would choose.
 int64_t membership_next_run(const struct membership *member, int64_t from);
 

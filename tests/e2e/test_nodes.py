@@ -147,7 +147,7 @@ class Faults(Nodes):
     def await_ready(self, node):
         eventually(lambda: node.api.get("/readyz").status == 200, "the node to be ready again")
 
-    def assert_nothing_lost_or_repeated(self):
+    def assert_nothing_lost_or_repeated(self, late_calls=0):
         """Returns how many calls were made again."""
         self.note_recorded()
         self.load.await_more()
@@ -174,27 +174,25 @@ class Faults(Nodes):
         )
         told = announcements()
         self.assertEqual(len(told), len({run for run, *_ in told}), "a run was announced in two ways")
-        for answered, position in self.recorded:
-            later = {task.json.get("taskId") for task in self.tasks()[position:]}
-            self.assertFalse(answered & later, "a recorded answer was asked for again")
-        return self.assert_calls_in_order()
+        return self.assert_no_late_calls(late_calls)
 
-    def assert_calls_in_order(self):
-        """A step is asked once the one before is on record, so no call may follow one of a later step."""
-        steps, runs, sent = {}, collections.defaultdict(set), []
-        for task in self.tasks():
+    def assert_no_late_calls(self, allowed):
+        """A call is late if its answer was seen on record, or if a later step of its run had been asked."""
+        steps, runs, sent, late = {}, collections.defaultdict(set), [], set()
+        for position, task in enumerate(self.tasks()):
             if task.mock != "hook":
-                step = max("abcde".index(task.mock), 2)
-                self.assertGreaterEqual(
-                    step, steps.get(task["runId"], 0), f"{task['taskId']} came again too late"
-                )
-                steps[task["runId"]] = step
-                runs[task["input"]].add(task["runId"])
-                sent.append(task["taskId"])
+                step, run, task_id = max("abcde".index(task.mock), 2), task["runId"], task["taskId"]
+                seen = any(task_id in answered for answered, since in self.recorded if position >= since)
+                if seen or step < steps.get(run, 0):
+                    late.add(task_id)
+                steps[run] = max(step, steps.get(run, 0))
+                runs[task["input"]].add(run)
+                sent.append((run, task_id))
+        self.assertLessEqual(len(late), allowed, f"recorded answers were asked for again: {late}")
         self.assertEqual(
             [number for number, ids in runs.items() if len(ids) > 1], [], "one request, two runs"
         )
-        per_run = collections.Counter(task_id[: len(next(iter(steps)))] for task_id in set(sent))
+        per_run = collections.Counter(run for run, _ in set(sent))
         self.assertEqual({per_run[run] for run in self.load.acknowledged}, {CALLS}, "a call got a new taskId")
         return len(sent) - len(set(sent))
 
@@ -223,7 +221,8 @@ class Paused(Faults):
             node.signal(signal.SIGCONT)
         self.await_ready(node)
         self.assertIn("convene_node_lapses_total 1", node.api.get("/metrics").text)
-        self.assert_nothing_lost_or_repeated()
+        # The pause can fall between the last look at the lease and the write to the socket.
+        self.assert_nothing_lost_or_repeated(late_calls=1)
 
 
 class CutOff(Faults):
