@@ -166,8 +166,8 @@ static int count_steps(pcre2_callout_block *block, void *context)
     return meter->steps > meter->limit ? PCRE2_ERROR_MATCHLIMIT : 0;
 }
 
-bool regex_search_counting(const struct regex *regex, const char *text, size_t size, bool *found,
-                           size_t *steps, struct error *err)
+bool regex_search(const struct regex *regex, const char *text, size_t size, bool *found, size_t *steps,
+                  struct error *err)
 {
     struct meter meter = {.limit = MIN(BASE_STEPS + STEPS_PER_BYTE * size, MAX_STEPS)};
     pcre2_match_context *context = memory_check(pcre2_match_context_create(NULL));
@@ -182,12 +182,6 @@ bool regex_search_counting(const struct regex *regex, const char *text, size_t s
     *found = outcome >= 0;
     return *found || outcome == PCRE2_ERROR_NOMATCH ||
            fail(err, "the regular expression takes too much work on this text", outcome);
-}
-
-bool regex_search(const struct regex *regex, const char *text, size_t size, bool *found, struct error *err)
-{
-    size_t steps = 0;
-    return regex_search_counting(regex, text, size, found, &steps, err);
 }
 
 void regex_free(struct regex *regex)

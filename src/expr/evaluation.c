@@ -51,9 +51,10 @@ static size_t breadth(const json_t *value)
 
 bool evaluation_same(struct evaluation *evaluation, const json_t *left, const json_t *right, bool *same)
 {
-    bool might_be = breadth(left) == breadth(right);
-    if (!(might_be && left != right ? pay_for_walk(evaluation, right)
-                                    : evaluation_spend(evaluation, COST_ITEM)))
+    bool numeric = json_is_number(left);
+    bool might_be = numeric || breadth(left) == breadth(right);
+    if (!evaluation_spend(evaluation, COST_STEP) ||
+        (might_be && !numeric && left != right && !pay_for_walk(evaluation, right)))
         return false;
     *same = might_be && json_same(left, right);
     return true;

@@ -3,7 +3,7 @@
 
 #include <utf8proc.h>
 
-enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2, COST_SEARCH = 8 * COST_STEP, COST_SEARCH_STEP = 2 };
+enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2, COST_SEARCH = 8 * COST_STEP, COST_SEARCH_STEP = 8 };
 
 json_t *apply_matches(const struct call *call)
 {
@@ -15,8 +15,8 @@ json_t *apply_matches(const struct call *call)
         regex = regex_compile(json_string_value(pattern), json_string_length(pattern), evaluation->err);
     bool found = false;
     size_t steps = 0;
-    bool searched = regex && regex_search_counting(regex, json_string_value(text), json_string_length(text),
-                                                   &found, &steps, evaluation->err);
+    bool searched = regex && regex_search(regex, json_string_value(text), json_string_length(text), &found,
+                                          &steps, evaluation->err);
     if (!call->term->regex)
         regex_free(regex);
     if (!searched || !evaluation_scan(evaluation, text) ||

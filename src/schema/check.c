@@ -21,9 +21,10 @@ void checker_cleanup(struct checker *checker)
     buffer_cleanup(&checker->scratch);
 }
 
-bool checker_step(struct checker *checker)
+bool checker_spend(struct checker *checker, size_t steps)
 {
-    if (++checker->steps > MAX_STEPS)
+    checker->steps += steps;
+    if (checker->steps > MAX_STEPS && !checker->gave_up)
         checker->gave_up = "the schema takes more than 50 million steps";
     return !checker->gave_up;
 }
@@ -126,7 +127,7 @@ static bool check_field(struct checker *checker, const struct node *node, const 
     if (schema)
         return check(checker, schema, value, place);
     if (!node->additional)
-        return checker_step(checker);
+        return checker_spend(checker, 1);
     return node->additional->types ? check(checker, node->additional, value, place)
                                    : refuse_field(checker, node, place);
 }
@@ -221,7 +222,7 @@ static bool check_combinations(struct checker *checker, const struct node *node,
 static bool check(struct checker *checker, const struct node *node, const json_t *value,
                   const struct place *place)
 {
-    if (!checker_step(checker))
+    if (!checker_spend(checker, 1))
         return false;
     if (node->nullable && json_is_null(value))
         return true;

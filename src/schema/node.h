@@ -108,8 +108,8 @@ struct checker {
 };
 
 void checker_cleanup(struct checker *checker);
-// Counts a step, and returns false once the checker has given up.
-bool checker_step(struct checker *checker);
+// Counts steps, and returns false once the checker has given up.
+bool checker_spend(struct checker *checker, size_t steps);
 // Checks a value that need not outlive the call, and reports nothing.
 bool checker_try(struct checker *checker, const struct node *node, const json_t *value);
 bool node_check(const struct node *node, const json_t *value, struct error *err);

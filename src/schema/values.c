@@ -140,6 +140,9 @@ static bool check_count(struct checker *checker, struct bounds bounds, size_t co
                         bound, unit, bound == 1 ? "" : "s", count);
 }
 
+// What a regular expression does beyond reading through the text counts towards the whole check.
+enum { FREE_STEPS_PER_BYTE = 8, STEPS_PER_SEARCH_STEP = 2 };
+
 static bool check_text(struct checker *checker, const struct node *node, const json_t *value,
                        const struct place *place)
 {
@@ -154,7 +157,10 @@ static bool check_text(struct checker *checker, const struct node *node, const j
         return valid;
     bool found = false;
     AUTO(error) struct error why = {0};
-    if (!regex_search(node->regex, text, size, &found, &why))
+    size_t steps = 0;
+    bool searched = regex_search(node->regex, text, size, &found, &steps, &why);
+    if (!searched ||
+        !checker_spend(checker, (steps - MIN(steps, size * FREE_STEPS_PER_BYTE)) * STEPS_PER_SEARCH_STEP))
         checker->gave_up = "a `pattern` takes too much work to match";
     return (found || must(checker, place, "match the pattern", node->pattern)) && valid;
 }
@@ -171,7 +177,7 @@ static size_t find_repeat(struct checker *checker, const json_t *list)
         return 0;
     }
     AUTO(map) struct map seen = {0};
-    for (size_t i = 0; i < count && checker_step(checker); i++) {
+    for (size_t i = 0; i < count && checker_spend(checker, 1); i++) {
         buffer_truncate(&checker->scratch, 0);
         json_identity(&checker->scratch, json_array_get(list, i));
         if (map_put_bytes(&seen, checker->scratch.data, checker->scratch.size, checker))

@@ -6,7 +6,7 @@
 static bool search(const char *pattern, const char *text, bool *found, struct error *err)
 {
     struct regex *regex = regex_compile(pattern, strlen(pattern), err);
-    bool searched = regex && regex_search(regex, text, strlen(text), found, err);
+    bool searched = regex && regex_search(regex, text, strlen(text), found, &(size_t){0}, err);
     regex_free(regex);
     return searched;
 }

@@ -282,8 +282,22 @@ START_TEST(test_a_match_that_gives_up_is_no_pass)
 }
 END_TEST
 
+START_TEST(test_many_slow_matches_share_one_bound)
+{
+    AUTO(schema) struct schema *schema = compile("{'items':{'not':{'pattern':'^(a+)+$'}}}", false);
+    AUTO(json) json_t *texts = json_pack("[s]", "aaaaaaaaaaaaaaaaaaab");
+    ck_assert(schema_check(schema, texts, NULL));
+    for (int i = 0; i < 10000; i++)
+        json_array_append(texts, json_array_get(texts, 0));
+    AUTO(error) struct error err = {0};
+    ck_assert(!schema_check(schema, texts, &err));
+    assert_contains(err.problems.items[0].message, "too much work");
+}
+END_TEST
+
 UNIT_MAIN("schema", test_each_keyword, test_a_faulty_input_schema_is_refused_at_its_place,
           test_the_standard_form, test_an_accepted_input_has_its_defaults,
           test_a_refused_input_has_every_problem, test_references_that_multiply_are_refused,
           test_a_recursive_union_is_not_exponential, test_long_lists,
-          test_a_huge_key_is_not_copied_into_every_problem, test_a_match_that_gives_up_is_no_pass)
+          test_a_huge_key_is_not_copied_into_every_problem, test_a_match_that_gives_up_is_no_pass,
+          test_many_slow_matches_share_one_bound)
