@@ -160,10 +160,12 @@ static struct timer *due_timer(const struct run *run)
 }
 
 // Timers ring one at a time, each after all that follows from the one before, so that a run that was down
-// does what it would have done. Only the first move of a turn puts one before other work, for a run that
-// never rests.
-static bool make_move(struct run *run, bool first)
+// does what it would have done. Only the first move after a rest, and one in so many from then on, puts one
+// before other work. That doesn't depend on where the driver ends its turns.
+static void make_move(struct run *run)
 {
+    enum { MOVES_PER_TIMER = 512 };
+    bool first = run->moves++ % MOVES_PER_TIMER == 0;
     struct frame *frame = LIST_ITEM(run->ready.last, struct frame, ready);
     struct timer *timer = first || !frame ? due_timer(run) : NULL;
     if (run->stirred.count) {
@@ -174,10 +176,7 @@ static bool make_move(struct run *run, bool first)
     } else if (frame) {
         list_remove(&run->ready, &frame->ready);
         frame_kind(frame->kind)->advance(frame);
-    } else {
-        return false;
     }
-    return true;
 }
 
 static void meet_doom(struct run *run)
@@ -191,10 +190,13 @@ bool run_advance(struct run *run, size_t quota)
 {
     for (size_t moves = 0;; moves++) {
         meet_doom(run);
-        if (moves == quota)
-            return run->ready.count || run->stirred.count || due_timer(run);
-        if (!make_move(run, !moves))
+        if (!run->ready.count && !run->stirred.count && !due_timer(run)) {
+            run->moves = 0;
             return false;
+        }
+        if (moves == quota)
+            return true;
+        make_move(run);
     }
 }
 

@@ -205,6 +205,7 @@ struct run {
     struct list ready; // frames; the last goes first
     struct list stirred, requests, escalations;
     struct timers timers;
+    size_t moves; // live: since it last had nothing to do
     json_t *doom; // live: an error that no handler may see
 
     struct map names;             // text → its one copy

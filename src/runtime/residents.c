@@ -6,7 +6,9 @@
 #include "os/log.h"
 
 enum {
-    TURN_QUOTA = 512, // moves of one run before the others get theirs
+    TURN_QUOTA = 512,   // moves of one run before the others get theirs
+    TURN_MS = 50,       // or the time, since one expression can take long
+    MOVES_PER_LOOK = 4, // at the clock
     MOST_IDLE = 1000,
     EVICTIONS_PER_TURN = 256,
 };
@@ -105,11 +107,21 @@ void resident_settle(struct resident *resident)
     list_append(&runtime->idle, &resident->idle);
 }
 
+// Returns whether more is due.
+static bool take_turn(struct run *run)
+{
+    int64_t end = clock_elapsed() + TURN_MS;
+    for (size_t moves = MOVES_PER_LOOK; run_advance(run, MOVES_PER_LOOK); moves += MOVES_PER_LOOK)
+        if (moves >= TURN_QUOTA || clock_elapsed() >= end)
+            return true;
+    return false;
+}
+
 void resident_turn(struct resident *resident)
 {
     struct runtime *runtime = resident->runtime;
     list_remove(&runtime->busy, &resident->busy);
-    if (run_advance(resident->run, TURN_QUOTA)) {
+    if (take_turn(resident->run)) {
         list_append(&runtime->busy, &resident->busy);
         runtime_stir(runtime);
     }

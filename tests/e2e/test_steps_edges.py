@@ -142,6 +142,16 @@ class Edges(Case):
     def test_a_switch_compares_numbers_by_value(self):
         self.assert_result(self.execute(2.0), 2)
 
+    @given("""
+        steps:
+          - loop:
+              maxIterations: 40
+              steps: [{set: {x: "filter($input, contains($input, -1))"}}]
+    """)
+    def test_a_run_of_slow_expressions_lets_requests_in_between(self):
+        run = self.start(list(range(5000)))
+        self.assertEqual(self.cancel(run).expect(200)["status"], "cancelled")
+
     @given('steps: [{fail: "not {{ $input }} at all"}]')
     def test_a_nul_does_not_cut_a_failure_short(self):
         self.assertEqual(self.execute("a\0b")["error"]["message"], "not a b at all")
