@@ -62,6 +62,15 @@ static const struct backend_operations *choose_backend(const char *database)
     return &sqlite_backend;
 }
 
+// Taken for a file's name, such a URL would be quoted in a message, password and all.
+static bool check_scheme(const char *database, struct error *err)
+{
+    return !strstr(database, "://") || choose_backend(database) != &sqlite_backend ||
+           error_set(
+               err, ERR_BAD_REQUEST,
+               "cannot open the database: it must be a SQLite file, or a URL that starts with postgresql://");
+}
+
 static void tidy_after(struct store *store, int64_t delay)
 {
     ev_timer_stop(store->loop, &store->tidy_timer);
@@ -113,6 +122,8 @@ static void close_backend(struct store *store)
 
 struct store *store_open(struct ev_loop *loop, const char *database, struct error *err)
 {
+    if (!check_scheme(database, err))
+        return NULL;
     const struct backend_operations *operations = choose_backend(database);
     struct backend *backend = operations->open(loop, database, err);
     if (!backend)
@@ -314,12 +325,12 @@ bool store_read_now(struct store *store, reader_work *work, void *context, struc
 
 bool store_backup(const char *database, const char *file, struct error *err)
 {
-    return choose_backend(database)->backup(database, file, err);
+    return check_scheme(database, err) && choose_backend(database)->backup(database, file, err);
 }
 
 bool store_migrate(const char *file, const char *url, int64_t *runs, struct error *err)
 {
-    if (choose_backend(file) != &sqlite_backend || choose_backend(url) != &postgres_backend)
+    if (strstr(file, "://") || choose_backend(url) != &postgres_backend)
         return error_set(err, ERR_BAD_REQUEST, "a migration goes from a SQLite file to a postgresql:// URL");
     if (access(file, F_OK) != 0) // opening would create it
         return error_set(err, ERR_NOT_FOUND, "cannot open the database %s: %s", file, strerror(errno));

@@ -138,6 +138,15 @@ class Serve(ServerCase):
         )
         self.assertTrue((daemon.folder / "named.db").exists())
 
+    def test_a_database_url_of_another_scheme_is_refused_without_its_password(self):
+        url = f"postgresql+psycopg://me:hunter2@{HOST}/runs"
+        for words in ["serve", "--listen", f"{HOST}:{free_port()}"], ["backup", "copy.db"]:
+            done = subprocess.run(
+                [CONVENE, *words, "--database", url], capture_output=True, text=True, timeout=PATIENCE
+            )
+            self.assertIn("a URL that starts with postgresql://", done.stderr)
+            self.assertNotIn("hunter2", done.stderr)
+
     def test_a_reload_keeps_the_old_config_if_the_new_is_broken_and_names_what_must_wait(self):
         daemon = self.spare_daemon()
         daemon.start()
