@@ -133,15 +133,6 @@ const char *text_at(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
-bool text_is_among(const char *word, const char *const *words)
-{
-    for (; word && words && *words; words++) {
-        if (strcasecmp(word, *words) == 0)
-            return true;
-    }
-    return false;
-}
-
 void join_text_parts(struct buffer *out, const json_t *parts, const char *separator)
 {
     for (size_t i = 0; i < json_array_size(parts); i++) {

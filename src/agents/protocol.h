@@ -110,8 +110,6 @@ enum next native_read_answer(struct talk *talk, json_t *body);
 int64_t token_count(const json_t *value);
 // The text under a key, or NULL.
 const char *text_at(const json_t *object, const char *key);
-// Either may be NULL; `words` is ended by NULL.
-bool text_is_among(const char *word, const char *const *words);
 // Appends the texts of the {type: text, text} in a list. `out` stays as it is if there are none.
 void join_text_parts(struct buffer *out, const json_t *parts, const char *separator);
 // Appends a text, or another value's JSON, to a JSON string that is open.

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 #include <utf8proc.h>
 
 char *text_copy(const char *text)
@@ -46,6 +47,15 @@ bool text_is_made_of(const char *text, const char *marks)
             return false;
     }
     return *text != '\0';
+}
+
+bool text_is_among(const char *word, const char *const *words)
+{
+    for (; word && words && *words; words++) {
+        if (strcasecmp(word, *words) == 0)
+            return true;
+    }
+    return false;
 }
 
 bool text_starts_with(const char *text, const char *prefix)

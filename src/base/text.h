@@ -16,6 +16,8 @@ char *text_vformat(const char *format, va_list arguments) PRINTF(1, 0) __attribu
 
 // Either may be NULL, which equals only NULL.
 bool text_equal(const char *left, const char *right);
+// Ignores case. Either may be NULL; `words` is ended by NULL.
+bool text_is_among(const char *word, const char *const *words);
 bool text_starts_with(const char *text, const char *prefix);
 // Whether it is not empty, and has only ASCII letters, digits and those marks.
 bool text_is_made_of(const char *text, const char *marks);

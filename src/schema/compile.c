@@ -123,6 +123,10 @@ struct schema *schema_compile_input(json_t *fields, struct error *err)
         json_object_set_new(properties, name, read_input_field(&compiler, name, source));
     compiler.schema->standard = json_pack("{s:s,s:o,s:O,s:b}", "type", "object", "properties", properties,
                                           "required", root->required, "additionalProperties", false);
+    if (compiler.failed && text_equal(json_string_value(json_object_get(fields, "type")), "object") &&
+        json_is_object(json_object_get(fields, "properties")))
+        compiler_fail(&compiler,
+                      "must map each field's name to its schema; put what is under `properties` here");
     references_resolve(&compiler);
     if (!compiler.failed)
         defaults_check(&compiler);

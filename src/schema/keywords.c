@@ -301,6 +301,38 @@ static const struct keyword {
     {"$schema", note_dialect, 0},
 };
 
+// What to say of a keyword from the rest of JSON Schema, an older draft or OpenAPI; NULL for any other word.
+static const char *advice_on(const char *name)
+{
+    static const char *const others[] = {"$anchor",
+                                         "$comment",
+                                         "$dynamicAnchor",
+                                         "$dynamicRef",
+                                         "$id",
+                                         "additionalItems",
+                                         "contains",
+                                         "contentEncoding",
+                                         "contentMediaType",
+                                         "contentSchema",
+                                         "dependencies",
+                                         "dependentRequired",
+                                         "dependentSchemas",
+                                         "else",
+                                         "if",
+                                         "maxContains",
+                                         "minContains",
+                                         "patternProperties",
+                                         "then",
+                                         "unevaluatedItems",
+                                         "unevaluatedProperties",
+                                         "writeOnly",
+                                         NULL};
+    return text_equal(name, "definitions") ? "; write `$defs`, here and in each `$ref`"
+           : text_equal(name, "nullable")  ? "; add `null` to the type, as in `type: [string, null]`"
+           : text_is_among(name, others)   ? ""
+                                           : NULL;
+}
+
 static json_t *read_keyword(struct compiler *compiler, struct node *node, const char *name, json_t *value)
 {
     for (const struct keyword *keyword = keywords; keyword < keywords + COUNT(keywords); keyword++)
@@ -311,7 +343,11 @@ static json_t *read_keyword(struct compiler *compiler, struct node *node, const 
         suggestion_offer(&suggestion, keywords[i].name);
     struct error *err = compiler->err;
     size_t before = err ? err->problems.count : 0;
-    refuse_word(compiler, "schema keyword", &suggestion, "; an object's fields belong under `properties`");
+    if (advice_on(name))
+        compiler_fail(compiler, "the schema keyword `%s` is not supported%s", name, advice_on(name));
+    else
+        refuse_word(compiler, "schema keyword", &suggestion,
+                    "; an object's fields belong under `properties`");
     if (err && err->problems.count > before)
         err->problems.items[before].at_key = true;
     return NULL;

@@ -91,6 +91,9 @@ START_TEST(test_a_faulty_input_schema_is_refused_at_its_place)
 {
     static const char *const rows[][3] = {
         {"{'minLenght':1}", "/f/minLenght", "did you mean `minLength`"},
+        {"{'if':{}}", "/f/if", "`if` is not supported"},
+        {"{'nullable':true}", "/f/nullable", "add `null` to the type"},
+        {"{'definitions':{}}", "/f/definitions", "write `$defs`"},
         {"'strng'", "/f", "did you mean `string`"},
         {"null", "/f", "needs a schema"},
         {"7", "/f", "not a number"},
@@ -118,8 +121,17 @@ START_TEST(test_a_faulty_input_schema_is_refused_at_its_place)
         ck_assert_uint_eq(err.problems.count, 1);
         ck_assert_str_eq(err.problems.items->path, rows[i][1]);
         assert_contains(err.problems.items->message, rows[i][2]);
-        ck_assert(err.problems.items->at_key == (i == 0));
+        ck_assert(err.problems.items->at_key == (i < 4));
     }
+}
+END_TEST
+
+START_TEST(test_a_whole_schema_in_place_of_the_fields_is_explained)
+{
+    AUTO(json) json_t *source = unit_json("{'type':'object','properties':{'text':{'type':'string'}}}");
+    AUTO(error) struct error err = {0};
+    ck_assert(!schema_compile_input(source, &err));
+    assert_contains(err.problems.items[err.problems.count - 1].message, "under `properties` here");
 }
 END_TEST
 
@@ -296,8 +308,8 @@ START_TEST(test_many_slow_matches_share_one_bound)
 END_TEST
 
 UNIT_MAIN("schema", test_each_keyword, test_a_faulty_input_schema_is_refused_at_its_place,
-          test_the_standard_form, test_an_accepted_input_has_its_defaults,
-          test_a_refused_input_has_every_problem, test_references_that_multiply_are_refused,
-          test_a_recursive_union_is_not_exponential, test_long_lists,
-          test_a_huge_key_is_not_copied_into_every_problem, test_a_match_that_gives_up_is_no_pass,
-          test_many_slow_matches_share_one_bound)
+          test_a_whole_schema_in_place_of_the_fields_is_explained, test_the_standard_form,
+          test_an_accepted_input_has_its_defaults, test_a_refused_input_has_every_problem,
+          test_references_that_multiply_are_refused, test_a_recursive_union_is_not_exponential,
+          test_long_lists, test_a_huge_key_is_not_copied_into_every_problem,
+          test_a_match_that_gives_up_is_no_pass, test_many_slow_matches_share_one_bound)
