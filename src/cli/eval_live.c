@@ -88,7 +88,8 @@ static void record_calls(struct job *job, const json_t *calls)
         const json_t *call = json_array_get(calls, i);
         const char *status = reply_text(call, "status");
         const char *agent = reply_text(call, "agent");
-        if (!text_equal(status, "completed") && !text_equal(status, "failed"))
+        if ((!text_equal(status, "completed") && !text_equal(status, "failed")) ||
+            json_object_get(call, "omitted"))
             continue;
         if (!json_object_get(answers, agent))
             json_object_set_new(answers, agent, json_array());

@@ -105,12 +105,21 @@ bool live_show(struct remote *remote, const char *run_id, struct terminal *termi
     return followed;
 }
 
+static void say_failure(struct terminal *terminal, const struct convene_run *run)
+{
+    AUTO(json) json_t *whole = reply_parse(run->json);
+    AUTO(text) char *why = story_error(json_object_get(whole, "error"));
+    const char *step = reply_text(whole, "error.step");
+    bool named = *step && !text_equal(step, "main");
+    terminal_say(terminal, STYLE_PLAIN, "convene: %s%s%s failed with %s", run->id, named ? ": step " : "",
+                 named ? step : "", why);
+}
+
 enum exit_status live_outcome(const struct convene_run *run)
 {
     struct terminal terminal = terminal_open(stderr);
     if (run->status == CONVENE_FAILED)
-        terminal_say(&terminal, STYLE_PLAIN, "convene: %s failed with %s: %s", run->id,
-                     run->error_code ? run->error_code : "", run->error_message ? run->error_message : "");
+        say_failure(&terminal, run);
     else if (run->status == CONVENE_CANCELLED)
         terminal_say(&terminal, STYLE_PLAIN, "convene: %s was cancelled", run->id);
     return run->status == CONVENE_FAILED || run->status == CONVENE_CANCELLED ? EXIT_FAILED : EXIT_DONE;

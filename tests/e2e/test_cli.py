@@ -65,6 +65,12 @@ class Running(Commands):
         self.assertEqual(self.cli_json("run", "ranged"), "v2.0.0")
         self.assert_refused(["run", "ranged@3"], 2, "1.1.0")
 
+    @given("steps: [{id: pages, forEach: {items: [1, 2], steps: [{id: stop, if: $item == 2, fail: torn}]}}]")
+    def test_a_failed_run_says_where(self):
+        self.assert_refused(
+            ["run", self.pattern], 1, "step stop failed with STEP_FAILED: torn (within pages[1])"
+        )
+
     @given(VOTE)
     def test_a_failed_run_says_why_and_can_be_retried(self):
         self.script(says("x"), says("y"), says("z"))
