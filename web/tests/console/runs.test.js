@@ -157,6 +157,21 @@ test('after rejected attempts, the inbox asks only for the disputed field', asyn
   expect((await world.client.waitForRun(id)).output.result).toEqual({ supplier: 'Acme', total: 17 });
 });
 
+test('a run links to its own escalation when the inbox has too many to list', async () => {
+  const ask = { capability: 'nobody', validation: { fallback: { type: 'escalate' } } };
+  const items = Array.from({ length: 200 }, (_, number) => number);
+  const crowd = await start('crowd', { steps: [{ forEach: { items, concurrency: 200, steps: [ask] } }] });
+  onTestFinished(() => world.client.cancelRun(crowd));
+  await expect.poll(() => world.client.listEscalations()).toHaveLength(200);
+  const id = await start('latecomer', { steps: [ask] }, 'the last in line');
+  const page = await world.open(`runs/${id}`);
+  await page.getByRole('link', { name: 'Resolve it in the inbox' }).click();
+  await textOf(page.getByRole('main')).toContain('200+ open');
+  await page.getByRole('textbox').first().fill('done');
+  await button(page, 'Resolve').click();
+  expect((await world.client.waitForRun(id)).output.result).toBe('done');
+});
+
 test('the list loads older runs as it scrolls, and draws only those in view', async () => {
   await start('many', { steps: [{ set: { number: '$input' } }], output: '$number' }, 'the oldest');
   await Promise.all(Array.from({ length: 150 }, (_, number) => world.client.startRun('many', number)));
