@@ -35,7 +35,8 @@ struct host {
     struct roster *roster;
     const struct ledger *ledger;
     const struct effects *effects;
-    int64_t now; // the driver sets it before it calls the engine
+    int64_t now;         // the driver sets it before it calls the engine
+    size_t most_backlog; // see run_backlogged(); 0: no limit
 };
 
 // A run with no facts yet: start it, or replay it. It takes a reference of its own to the plan. The id has
@@ -70,6 +71,8 @@ void run_resume(struct run *run, struct host *host, void *owner);
 // Does what is due, in at most `quota` moves. Returns whether more is due. Call it after each of the other
 // functions that change a run, and when run_deadline() comes.
 bool run_advance(struct run *run, size_t quota);
+// Whether its journal holds more bytes that are not yet taken than the host allows. It makes no move then.
+bool run_backlogged(const struct run *run);
 // When the run next needs run_advance() if nothing else happens, or NEVER.
 int64_t run_deadline(const struct run *run);
 // Take its rows with journal_take(), between calls to the engine.

@@ -186,6 +186,12 @@ static void meet_doom(struct run *run)
         run_finish(run, &(struct fact){.status = RUN_FAILED, .error = doom});
 }
 
+bool run_backlogged(const struct run *run)
+{
+    size_t most = run->host->most_backlog;
+    return most && run->journal.row.facts.size + run->journal.row.blob_bytes > most;
+}
+
 bool run_advance(struct run *run, size_t quota)
 {
     for (size_t moves = 0;; moves++) {
@@ -194,7 +200,7 @@ bool run_advance(struct run *run, size_t quota)
             run->moves = 0;
             return false;
         }
-        if (moves == quota)
+        if (moves == quota || run_backlogged(run))
             return true;
         make_move(run);
     }

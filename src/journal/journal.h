@@ -18,6 +18,7 @@ struct journal_row {
     int64_t part;      // the number of rows before it
     struct buffer facts;
     VECTOR(struct journal_blob) blobs;
+    size_t blob_bytes;
 };
 
 void journal_row_cleanup(struct journal_row *row);
@@ -54,7 +55,10 @@ struct journal_reader {
     const char *spans[JOURNAL_VALUE_FIELDS];
     struct fact fact;
     struct map blobs; // number → value
-    bool damaged;     // or written by a later release
+    struct map parts; // bytes → value, once there are very many values
+    size_t values, largest_blob;
+    size_t kept_bytes; // in both maps, since they were last swept
+    bool damaged;      // or written by a later release
 };
 
 // Starts on a row, which must outlive the reading of its facts.

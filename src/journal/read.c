@@ -7,6 +7,10 @@
 // The engine wraps a value in a few levels of its own, and each level may be a blob.
 enum { DEEPEST = 8 * JSON_MAX_DEPTH };
 
+// Reading a journal must not take much more memory than the run that wrote it did. That run let go of old
+// values, and may have held one small value in millions of places.
+enum { SWEEP_BYTES = 16 << 20, UNSHARED_VALUES = 100000 };
+
 struct cursor {
     const char *at, *end;
     bool bad;
@@ -70,6 +74,8 @@ static json_t *read_blob(struct journal_reader *reader, int64_t number, size_t d
     if (!reader->source || !reader->source(reader->context, number, &bytes) || !bytes.size)
         return NULL;
     value = take_value(reader, &(struct cursor){bytes.data, bytes.data + bytes.size, false}, depth);
+    reader->kept_bytes += bytes.size;
+    reader->largest_blob = MAX(reader->largest_blob, bytes.size);
     if (value && reader->resumes)
         journal_number_blob(reader->resumes, bytes.data, bytes.size, number);
     if (value)
@@ -84,12 +90,8 @@ static json_t *take_container(struct journal_reader *reader, struct cursor *curs
         size_t size = keyed ? (size_t)take_integer(cursor) : 0;
         const char *key = take_bytes(cursor, size);
         json_t *item = key ? take_value(reader, cursor, depth) : NULL;
-        if (!item)
+        if (keyed ? json_object_setn_new(container, key, size, item) : json_array_append_new(container, item))
             return NULL;
-        if (keyed)
-            json_object_setn_new_nocheck(container, key, size, item);
-        else
-            json_array_append_new(container, item);
     }
     return STEAL(container);
 }
@@ -108,7 +110,7 @@ static json_t *take_tagged(struct journal_reader *reader, struct cursor *cursor,
         return json_real(take_real(cursor));
     case TAG_TEXT: {
         size_t size = (size_t)take_integer(cursor);
-        return json_stringn_nocheck(take_bytes(cursor, size), size);
+        return json_stringn(take_bytes(cursor, size), size);
     }
     case TAG_LIST:
     case TAG_OBJECT:
@@ -122,9 +124,40 @@ static json_t *take_tagged(struct journal_reader *reader, struct cursor *cursor,
 
 static json_t *take_value(struct journal_reader *reader, struct cursor *cursor, size_t depth)
 {
-    AUTO(json)
-    json_t *value = depth < DEEPEST ? take_tagged(reader, cursor, take_byte(cursor), depth + 1) : NULL;
-    return cursor->bad ? NULL : STEAL(value);
+    const char *start = cursor->at;
+    unsigned tag = take_byte(cursor);
+    AUTO(json) json_t *value = depth < DEEPEST ? take_tagged(reader, cursor, tag, depth + 1) : NULL;
+    size_t size = (size_t)(cursor->at - start);
+    if (cursor->bad || !value)
+        return NULL;
+    if (++reader->values <= UNSHARED_VALUES || tag == TAG_BLOB || size > JOURNAL_LARGE_VALUE)
+        return STEAL(value);
+    json_t *equal = map_get_bytes(&reader->parts, start, size);
+    if (equal)
+        return json_incref(equal);
+    map_put_bytes(&reader->parts, start, size, json_incref(value));
+    reader->kept_bytes += size + sizeof(struct map_entry);
+    return STEAL(value);
+}
+
+static void release_all(struct map *values)
+{
+    MAP_EACH(entry, values)
+        json_decref(entry->value);
+    map_cleanup(values);
+}
+
+// Forgets the blobs that nobody else holds; they can be read again.
+static void sweep(struct journal_reader *reader)
+{
+    release_all(&reader->parts);
+    struct map kept = {0};
+    MAP_EACH(entry, &reader->blobs)
+        if (json_is_shared(entry->value))
+            map_put_bytes(&kept, map_key(entry), entry->size, json_incref(entry->value));
+    release_all(&reader->blobs);
+    reader->blobs = kept;
+    reader->kept_bytes = 0;
 }
 
 static json_t **value_slot(struct journal_reader *reader, size_t field)
@@ -196,6 +229,8 @@ const struct fact *journal_read_fact(struct journal_reader *reader)
 
 bool journal_read_values(struct journal_reader *reader)
 {
+    if (reader->kept_bytes > MAX(SWEEP_BYTES, reader->largest_blob))
+        sweep(reader);
     for (size_t i = 0; i < JOURNAL_VALUE_FIELDS && !reader->damaged; i++) {
         if (!reader->spans[i])
             continue;
@@ -211,9 +246,8 @@ bool journal_read_values(struct journal_reader *reader)
 void journal_reader_cleanup(struct journal_reader *reader)
 {
     forget_fact(reader);
-    MAP_EACH(entry, &reader->blobs)
-        json_decref(entry->value);
-    map_cleanup(&reader->blobs);
+    release_all(&reader->blobs);
+    release_all(&reader->parts);
 }
 
 const char *journal_plan_hash(const char *bytes, size_t size)

@@ -54,9 +54,30 @@ static void remember(struct journal *journal, json_t *value, int64_t number)
 {
     if (!journal->recent)
         journal->recent = memory_zeroed(JOURNAL_RECENT, sizeof *journal->recent);
+    // What nobody else holds can't come again, and may be very large.
+    for (struct journal_recent *old = journal->recent; old < journal->recent + JOURNAL_RECENT; old++)
+        if (old->value && !json_is_shared(old->value))
+            json_assign(&old->value, NULL);
     struct journal_recent *slot = &journal->recent[journal->recent_count++ % JOURNAL_RECENT];
     json_assign(&slot->value, value);
     slot->number = number;
+}
+
+// Moves out what is from `start` on. The larger part keeps the memory, so that a large value is held once.
+static struct buffer split_off(struct buffer *whole, size_t start)
+{
+    struct buffer copy = {0};
+    size_t size = whole->size - start;
+    if (size <= start) {
+        buffer_add(&copy, whole->data + start, size);
+        return copy;
+    }
+    struct buffer tail = *whole;
+    buffer_add(&copy, tail.data, start);
+    memmove(tail.data, tail.data + start, size);
+    buffer_truncate(&tail, size);
+    *whole = copy;
+    return tail;
 }
 
 // Puts a blob's number in place of the value that the row ends with.
@@ -66,8 +87,8 @@ static void move_to_blob(struct journal *journal, json_t *value, size_t start)
     int64_t next = journal->blob_count + 1;
     int64_t number = journal_number_blob(journal, out->data + start, out->size - start, next);
     if (number == next) {
-        struct journal_blob *blob = VECTOR_PUSH(&journal->row.blobs, (struct journal_blob){.number = number});
-        buffer_add(&blob->bytes, out->data + start, out->size - start);
+        journal->row.blob_bytes += out->size - start;
+        VECTOR_PUSH(&journal->row.blobs, (struct journal_blob){number, split_off(out, start)});
     }
     remember(journal, value, number);
     buffer_truncate(out, start);

@@ -28,6 +28,12 @@ static inline void json_assign(json_t **slot, json_t *value)
     *slot = value;
 }
 
+// Whether anyone but the caller holds it.
+static inline bool json_is_shared(const json_t *value)
+{
+    return __atomic_load_n(&value->refcount, __ATOMIC_RELAXED) > 1;
+}
+
 // A computed number: an integer where it is whole, and null for NaN or an infinity.
 json_t *json_from_double(double number);
 // The buffer's contents, which must be valid UTF-8.

@@ -40,7 +40,7 @@ void gate_review(struct resident *resident, bool forced)
     if (resident->queue == &gate->urgent)
         return;
     if (forced || resident->outbox.held.count || resident->outbox.admission || resident->records.count ||
-        has_ended(resident)) {
+        resident->choked || has_ended(resident)) {
         enqueue(resident, &gate->urgent);
         if (!gate->closed)
             runtime_stir(runtime);
@@ -125,6 +125,8 @@ static void disembark(struct passenger *passenger)
 {
     outbox_release(&passenger->outbox, passenger->resident);
     passenger->resident->in_flight = false;
+    if (passenger->resident->choked)
+        resident_keep_busy(passenger->resident);
     resident_settle(passenger->resident);
 }
 

@@ -64,7 +64,8 @@ void resident_discard(struct resident *resident, const struct error *err)
 
 static bool is_working(const struct resident *resident)
 {
-    return run_overview(resident->run)->open_calls || list_holds(&resident->runtime->busy, &resident->busy);
+    return run_overview(resident->run)->open_calls || resident->choked ||
+           list_holds(&resident->runtime->busy, &resident->busy);
 }
 
 int64_t resident_wake_at(const struct resident *resident)
@@ -84,7 +85,8 @@ void resident_settle(struct resident *resident)
         return;
     }
     bool finished = run_status_finished(run_overview(resident->run)->status);
-    int64_t deadline = runtime->phase < PHASE_CLOSING ? run_deadline(resident->run) : NEVER;
+    int64_t deadline =
+        runtime->phase < PHASE_CLOSING && !resident->choked ? run_deadline(resident->run) : NEVER;
     if (deadline != resident->timer_at)
         alarm_set(runtime->options.loop, &resident->timer, resident->timer_at = deadline);
     set_active(resident, is_working(resident));
@@ -117,14 +119,20 @@ static bool take_turn(struct run *run)
     return false;
 }
 
+void resident_keep_busy(struct resident *resident)
+{
+    resident->choked = false;
+    list_append(&resident->runtime->busy, &resident->busy);
+    runtime_stir(resident->runtime);
+}
+
 void resident_turn(struct resident *resident)
 {
-    struct runtime *runtime = resident->runtime;
-    list_remove(&runtime->busy, &resident->busy);
-    if (take_turn(resident->run)) {
-        list_append(&runtime->busy, &resident->busy);
-        runtime_stir(runtime);
-    }
+    list_remove(&resident->runtime->busy, &resident->busy);
+    bool more = take_turn(resident->run);
+    resident->choked = more && run_backlogged(resident->run);
+    if (more && !resident->choked)
+        resident_keep_busy(resident);
     resident_settle(resident);
 }
 

@@ -6,6 +6,8 @@
 
 // So many busy runs get a turn before the loop looks for events again.
 enum { BUSY_TURNS = 8 };
+// A run that writes faster than the disk waits for it, with this many bytes in hand.
+enum { MOST_BACKLOG = 4 << 20 };
 
 void runtime_tick(struct runtime *runtime)
 {
@@ -134,7 +136,8 @@ struct runtime *runtime_start(const struct runtime_options *options, struct erro
         runtime_free(runtime);
         return NULL;
     }
-    runtime->host = (struct host){pool_roster(options->pool), &runtime->ledger, &outbox_effects, 0};
+    runtime->host = (struct host){pool_roster(options->pool), &runtime->ledger, &outbox_effects,
+                                  .most_backlog = MOST_BACKLOG};
     identity_start(runtime);
     ev_check_init(&runtime->turn, on_turn);
     // After the turn's events, so that all they bring shares one commit.

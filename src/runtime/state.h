@@ -57,6 +57,7 @@ struct resident {
     bool reported;   // its end has gone into a commit
     bool lingers;    // it was loaded for a command, and may get another
     bool active;     // it counts against maxActiveRuns
+    bool choked;     // it has more to do once its backlog is committed
     bool gone;       // the store no longer has it
     bool claimed;    // this node has claimed it from a shared database
     bool lapsed;     // the lease that it was held under is over
@@ -151,6 +152,8 @@ void resident_load(struct resident *resident);
 struct resident *resident_summon(struct runtime *runtime, int64_t number);
 // After a call to the engine: lets the run go on, and then resident_settle().
 void resident_turn(struct resident *resident);
+// Gives it another turn soon.
+void resident_keep_busy(struct resident *resident);
 // Puts the resident where its state says that it belongs. It may free it.
 void resident_settle(struct resident *resident);
 // What is to be stored as its wake_at.

@@ -217,7 +217,7 @@ static void drop_run(struct sim *sim)
 bool sim_start(struct sim *sim, struct plan *plan, const struct run_settings *settings, struct error *err)
 {
     drop_run(sim);
-    sim->host = (struct host){&sim->roster, &sim->ledger, &effects, MAX(sim->host.now, EPOCH)};
+    sim->host = (struct host){&sim->roster, &sim->ledger, &effects, .now = MAX(sim->host.now, EPOCH)};
     sim->plan = plan_hold(plan);
     sim->escalations = json_object();
     sim->failed_calls = 0;

@@ -43,6 +43,8 @@ void daemon_start(UNUSED void *context, UNUSED int64_t number)
                                       .max_active_runs = one_in(8) ? 1 : 100};
     world.runtime = runtime_start(&options, &err);
     REQUIRE(world.runtime, "the runtime did not start: %s", err.message);
+    if (one_in(6))
+        world.runtime->host.most_backlog = 100;
     runtime_observe(world.runtime, on_finished, NULL);
     world.daemon = DAEMON_UP;
     world.life++;

@@ -110,7 +110,7 @@ static json_t *of_call(const struct stage_call *call)
         json_pack("[I I b b b s O O? I I f s? o o]", WHOLE(call->number), WHOLE(call->seat), call->judges,
                   call->queued, call->accepted, call->agent, call->question->input, call->question->prompt,
                   WHOLE(call->started_at), WHOLE(call->deadline), call->price, call->remote,
-                  of_timer(&call->timer), of_map(&call->replies, of_json));
+                  call->accepted ? of_timer(&call->timer) : json_null(), of_map(&call->replies, of_json));
     VECTOR_EACH(held, &call->held)
         json_array_append_new(out, json_pack("[s I]", held->channel->spec->name, WHOLE(held->index)));
     return out;
@@ -214,10 +214,23 @@ static void ignore_call(UNUSED void *owner, struct task *task)
 static void require_rest(struct run *recovered)
 {
     static const struct effects effects = {.call = ignore_call};
-    struct host host = {pool_roster(NULL), &world.runtime->ledger, &effects, 0};
+    struct host host = {pool_roster(NULL), &world.runtime->ledger, &effects, .now = 0};
     run_resume(recovered, &host, NULL);
     run_advance(recovered, SIZE_MAX);
     REQUIRE(!recovered->journal.row.facts.size, "a recovered run moves on where the live one waits");
+}
+
+static void fail_at_difference(const json_t *live, const json_t *recovered)
+{
+    enum { CONTEXT = 200 };
+    AUTO(text) char *left = json_dumps(live, JSON_COMPACT | JSON_SORT_KEYS);
+    AUTO(text) char *right = json_dumps(recovered, JSON_COMPACT | JSON_SORT_KEYS);
+    size_t same = 0;
+    while (left[same] && left[same] == right[same])
+        same++;
+    size_t from = same - MIN(same, CONTEXT);
+    world_fail("a recovered run differs from the live one:\n%.*s\n%.*s", 2 * CONTEXT, left + from,
+               2 * CONTEXT, right + from);
 }
 
 void recovery_compare(const struct store_change *change, struct run *live)
@@ -227,13 +240,8 @@ void recovery_compare(const struct store_change *change, struct run *live)
     struct run *recovered = replay(change, live);
     AUTO(json) json_t *expected = of_run(live, rests);
     AUTO(json) json_t *actual = of_run(recovered, rests);
-    if (!json_equal(expected, actual)) {
-        AUTO(buffer) struct buffer both = {0};
-        json_print(&both, expected);
-        buffer_add_char(&both, '\n');
-        json_print(&both, actual);
-        world_fail("a recovered run differs from the live one:\n%s", both.data);
-    }
+    if (!json_equal(expected, actual))
+        fail_at_difference(expected, actual);
     if (rests)
         require_rest(recovered);
     run_free(recovered);
