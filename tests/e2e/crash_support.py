@@ -1,7 +1,7 @@
 """A load whose clients and agents keep records of their own, to hold the daemon to afterwards.
 
-Every answer is a stamp, TASK_ID/NUMBER, that no other reply to that task has. Once a stamp has been seen outside
-the daemon it was recorded, so no later daemon may ask that task again, and no other stamp of it may turn up.
+Every answer is a stamp, TASK_ID/NUMBER, that no other reply to that task has. A stamp that is seen outside
+the daemon was recorded, so no later daemon may ask that task again, and no other stamp of it may turn up.
 """
 
 import collections

@@ -4,7 +4,7 @@ import unittest
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness import CONVENE, Case, Gate, eventually, given, says
+from harness import SANITIZED, Case, Gate, eventually, given, says
 from harness.postgres import sqlite_only
 
 DAY = 86400
@@ -17,7 +17,7 @@ class Jumps(Case):
         cls.library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
         if not cls.library:
             raise unittest.SkipTest("libfaketime is not installed")
-        if b"san.so" in CONVENE.read_bytes():
+        if SANITIZED:
             raise unittest.SkipTest("libfaketime and the sanitizers both replace the clock's functions")
         super().setUpClass()
 

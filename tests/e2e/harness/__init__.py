@@ -14,7 +14,7 @@ A test class gets one daemon. Its agents come from the config file and its patte
 The daemon under test is $CONVENE, by default build/convene. Everything listens on loopback.
 """
 
-from .basics import ADMIN, CONVENE, FINISHED, HOST, PATIENCE, WAIT, eventually, pick, same_json
+from .basics import ADMIN, CONVENE, FINISHED, HOST, PATIENCE, SANITIZED, WAIT, eventually, pick, same_json
 from .case import Case
 from .client import Client, Message, Party, encode, keyed
 from .daemon import Daemon, free_port
@@ -49,6 +49,7 @@ __all__ = [
     "HOST",
     "PANEL",
     "PATIENCE",
+    "SANITIZED",
     "WAIT",
     "Case",
     "Client",

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 CONVENE = Path(os.environ.get("CONVENE", "build/convene")).resolve()
+SANITIZED = CONVENE.is_file() and b"san.so" in CONVENE.read_bytes()
 HOST = "127.0.0.1"
 ADMIN = "admin-token-0123456789abcdef"
 PATIENCE = 25  # seconds before any wait gives up
