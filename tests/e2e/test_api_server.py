@@ -166,6 +166,7 @@ class Overload(ServerCase):
                 return reply
             # That one may have taken the room of a hog that was still being read.
             hogs.append(self.connect(self.daemon, unfinished))
+            return None
 
         self.assert_refused(eventually(refusal, "a refusal"))
         self.assert_result(self.execute("small"), "small")
