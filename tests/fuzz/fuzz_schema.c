@@ -8,9 +8,9 @@ static void require_model_forms(json_t *standard)
 {
     AUTO(buffer) struct buffer both = {0};
     buffer_add_char(&both, '[');
-    model_schema_print_loose(&both, standard);
+    model_schema_print_loose(&both, "reasoning", standard);
     buffer_add_char(&both, ',');
-    if (!model_schema_print_strict(&both, standard))
+    if (!model_schema_print_strict(&both, "reasoning", standard))
         buffer_add_text(&both, "null");
     buffer_add_char(&both, ']');
     AUTO(json) json_t *parsed = json_loadb(both.data, both.size, JSON_ALLOW_NUL, NULL);
