@@ -126,5 +126,5 @@ struct run_overview {
     size_t requests;   // sends and recvs that wait
 };
 const struct run_overview *run_overview(const struct run *run);
-// Appends the run as the API shows it, with or without the open escalations.
-void run_print(struct buffer *out, const struct run *run, bool escalations);
+// Appends the run as the API shows it, with up to that many of its newest open escalations.
+void run_print(struct buffer *out, const struct run *run, size_t escalations);

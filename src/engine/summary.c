@@ -36,7 +36,7 @@ static void print_times(struct buffer *out, const struct run_overview *overview)
     buffer_add_integer(json_member(out, "durationMs"), overview->finished_at - overview->created_at);
 }
 
-void run_print(struct buffer *out, const struct run *run, bool escalations)
+void run_print(struct buffer *out, const struct run *run, size_t escalations)
 {
     const struct run_overview *overview = &run->overview;
     buffer_reserve(out, USUAL_SIZE);
@@ -58,8 +58,11 @@ void run_print(struct buffer *out, const struct run *run, bool escalations)
         json_print_text(json_member(out, "retryOf"), overview->retry_of);
     if (escalations && run->escalations.count) {
         buffer_add_char(json_member(out, "escalations"), '[');
-        LIST_EACH(frame, &run->escalations, struct frame, handling.link)
-            json_print(json_item(out), frame->handling.escalation);
+        struct link *link = run->escalations.last;
+        for (size_t taken = 1; taken < MIN(escalations, run->escalations.count); taken++)
+            link = link->previous;
+        for (; link; link = link->next)
+            json_print(json_item(out), CONTAINER_OF(link, struct frame, handling.link)->handling.escalation);
         buffer_add_char(out, ']');
     }
     buffer_add_char(out, '}');

@@ -71,7 +71,9 @@ static void add_webhook(const struct passenger *passenger, struct store_change *
     if (!overview->webhook || !(passenger->ends || passenger->outbox.escalated))
         return;
     AUTO(buffer) struct buffer json = {0};
-    run_print(&json, run, true);
+    // With all the open ones in each, a run's deliveries would grow as the square of its escalations.
+    enum { ESCALATIONS_REPEATED = 20 };
+    run_print(&json, run, passenger->outbox.escalated + ESCALATIONS_REPEATED);
     AUTO(text) char *id = text_format("%s-%" PRId64, overview->id, passenger->last_seq);
     struct fact cause = {passenger->ends ? FACT_RUN_FINISHED : FACT_ESCALATED, .status = overview->status};
     VECTOR_PUSH(&change->records, webhook_record(overview->webhook, id, fact_event_type(&cause), change->run,
@@ -100,7 +102,7 @@ static struct store_change change_for(const struct passenger *passenger)
                                   .wake_at = resident_wake_at(resident)};
     resident->stored = true;
     resident->wake_at = change.wake_at;
-    run_print(&change.summary, resident->run, false);
+    run_print(&change.summary, resident->run, 0);
     add_facts(resident, &change);
     VECTOR_EACH(record, &resident->records)
         VECTOR_PUSH(&change.records, *record);
@@ -113,7 +115,8 @@ static struct passenger board(struct resident *resident)
 {
     struct passenger passenger = {resident, resident->outbox, run_journal(resident->run)->seq,
                                   has_ended(resident)};
-    passenger.outbox.escalated &= run_overview(resident->run)->status == RUN_WAITING;
+    if (run_overview(resident->run)->status != RUN_WAITING)
+        passenger.outbox.escalated = 0;
     resident->outbox = (struct outbox){0};
     resident->reported |= passenger.ends;
     resident->in_flight = true;
@@ -157,7 +160,7 @@ static void arrive(struct passenger *passenger, const struct store_change *chang
 {
     struct resident *resident = passenger->resident;
     struct runtime *runtime = resident->runtime;
-    struct run_news news = {resident->number, change->status, passenger->outbox.escalated,
+    struct run_news news = {resident->number, change->status, passenger->outbox.escalated > 0,
                             passenger->last_seq, change->status == RUN_WAITING ? NULL : &change->summary};
     note_records(resident, change);
     if (passenger->outbox.admission) {

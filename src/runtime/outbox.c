@@ -46,7 +46,7 @@ static void store_escalation(void *owner, const char *key, json_t *escalation)
     for (size_t i = 0; i < COUNT(labels); i++)
         buffer_add(&record->value, labels[i], strlen(labels[i]) + 1);
     json_print(&record->value, escalation);
-    resident->outbox.escalated = true;
+    resident->outbox.escalated++;
 }
 
 static void store_tally(void *owner, const char *key, int64_t change)

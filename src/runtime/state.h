@@ -41,7 +41,7 @@ struct held {
 struct outbox {
     VECTOR(struct held) held;
     struct admission *admission;
-    bool escalated;
+    size_t escalated; // how many escalations have opened
 };
 
 // A run in memory.

@@ -16,6 +16,7 @@ from harness import (
     computes,
     document,
     echoes,
+    eventually,
     fails,
     given,
     hangs,
@@ -615,6 +616,27 @@ class Webhooks(Case):
         ended = self.delivery(2)
         self.assertEqual(pick(ended, "type", "data"), ["run.completed", self.fetch(run)])
         self.assertNotEqual(opened.headers["webhook-id"], ended.headers["webhook-id"])
+
+    @given("""
+        steps:
+          - forEach:
+              items: $input
+              concurrency: 200
+              steps:
+                - {if: $item == 0, capability: a}
+                - {capability: nobody, validation: {fallback: {type: escalate}}}
+    """)
+    def test_each_escalation_is_announced_without_all_the_earlier_ones(self):
+        def announced():
+            return [[one["input"] for one in hook["data"]["escalations"]] for hook in self.tasks("hook")]
+
+        gate = Gate()
+        self.script(a=gate.then(says("late")), hook=replies(204))
+        self.start(list(range(200)), webhook="audit")
+        eventually(lambda: len(set().union(*announced())) == 199, "the first escalations")
+        gate.open()
+        last = eventually(lambda: [inputs for inputs in announced() if 0 in inputs], "the last escalation")
+        self.assertEqual(last, [[*range(180, 200), 0]])
 
     @given("agents: {capabilities: [a]}")
     def test_a_delivery_is_repeated_until_it_is_accepted(self):

@@ -108,7 +108,7 @@ static void go_on(struct run *run)
     run_feedback(run, NULL, json_true(), NULL);
     run_cancel(run, NULL);
     AUTO(buffer) struct buffer out = {0};
-    run_print(&out, run, true);
+    run_print(&out, run, SIZE_MAX);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

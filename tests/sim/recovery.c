@@ -178,7 +178,7 @@ static json_t *of_frame(const struct frame *frame, bool timed)
 static json_t *of_run(const struct run *run, bool timed)
 {
     AUTO(buffer) struct buffer shown = {0};
-    run_print(&shown, run, true);
+    run_print(&shown, run, SIZE_MAX);
     json_t *out = memory_check(json_pack(
         "[s O? O? [I I I I I I I] o o o]", shown.data, run->settings, run->reusable, WHOLE(run->frame_count),
         WHOLE(run->steps), WHOLE(run->escalation_count), WHOLE(run->overview.open_calls),
