@@ -82,7 +82,7 @@ static const struct {
 
 bool fact_apply(struct run *run, const struct fact *fact)
 {
-    if (fact->at < 0)
+    if (fact->at < 0 || (run->unseated && fact->kind != FACT_SEATED))
         return false;
     if (fact->kind == FACT_RUN_STARTED)
         return apply_started(run, fact);

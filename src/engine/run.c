@@ -122,7 +122,7 @@ bool run_replay(struct run *run, struct journal_reader *reader, const char *row,
     for (const struct fact *fact = NULL; (fact = journal_read_fact(reader));)
         if (!journal_read_values(reader) || !fact_apply(run, fact))
             return false;
-    return !reader->damaged && run->root;
+    return !reader->damaged && run->root && !run->unseated;
 }
 
 // Replay has left every frame ready, since only run_advance() takes one off that list.

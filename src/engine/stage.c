@@ -133,6 +133,7 @@ bool stage_apply_attempt(struct frame *frame, const struct fact *fact)
     stage->next_seat = stage->examined = stage->arrivals.count = stage->failed.count = 0;
     panel_release(stage->panel);
     stage->panel = panel_new((size_t)fact->position);
+    frame->run->unseated = stage->panel->count;
     stage->poll = poll_new(&frame->step->stage.aggregation, NULL, stage->panel->count);
     frame_wake(frame);
     return true;
@@ -157,6 +158,7 @@ bool stage_apply_seated(struct frame *frame, const struct fact *fact)
     struct panel_seat *seat = open_seat(stage, fact);
     if (!seat || !fact->agent || (size_t)fact->position >= stage->panel->count)
         return false;
+    frame->run->unseated -= !seat->agent;
     *seat = (struct panel_seat){SEAT_FILLED,
                                 run_name(frame->run, fact->agent),
                                 (size_t)fact->position,
