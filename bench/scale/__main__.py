@@ -11,6 +11,7 @@ from ..report import number, print_table
 from . import Figure
 
 TOPICS = sorted(path.stem for path in Path(__file__).parent.glob("[!_]*.py"))
+LONG = ("history", "soak")  # measured only when named
 
 
 def cells(figure: Figure) -> list[str]:
@@ -22,8 +23,13 @@ def cells(figure: Figure) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench scale", description=__doc__)
-    parser.add_argument("topics", nargs="*", metavar="NAME", help=f"default: all of {', '.join(TOPICS)}")
-    topics = parser.parse_args().topics or TOPICS
+    parser.add_argument(
+        "topics",
+        nargs="*",
+        metavar="NAME",
+        help=f"{', '.join(TOPICS)}; default: all but {' and '.join(LONG)}",
+    )
+    topics = parser.parse_args().topics or [topic for topic in TOPICS if topic not in LONG]
     if unknown := [topic for topic in topics if topic not in TOPICS]:
         parser.error(f"there is no topic {unknown[0]}; choose from {', '.join(TOPICS)}")
 
