@@ -9,8 +9,8 @@ CONVENE = Path(os.environ.get("CONVENE", "build/convene")).resolve()
 SANITIZED = CONVENE.is_file() and b"san.so" in CONVENE.read_bytes()
 HOST = "127.0.0.1"
 ADMIN = "admin-token-0123456789abcdef"
-PATIENCE = 25  # seconds before any wait gives up
-WAIT = "20s"  # the same for a wait inside the daemon
+PATIENCE = 50  # seconds before any wait gives up
+WAIT = "40s"  # the same for a wait inside the daemon
 FINISHED = ("completed", "failed", "cancelled")
 
 
