@@ -1,4 +1,4 @@
-"""Just below each limit on input, cost grows with the size; past it, the refusal is quick. All within 512 MB."""
+"""Below each limit on input, cost grows with the size; past it, the refusal is quick. All within 512 MB."""
 
 import contextlib
 import http.client

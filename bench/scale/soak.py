@@ -1,7 +1,7 @@
 """Memory stays flat under ten minutes of mixed load, while retention erases what it leaves behind."""
 
-import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from ..daemon import Daemon
 from ..load import Workload, drive
@@ -41,7 +41,7 @@ def measure(session: Session) -> Iterator[Figure]:
         figures = drive(session, daemon, LOADS[0], 60, beside=LOADS[1:])
         runs += figures.runs
         peaks.append(figures.memory_mb)
-        descriptors.append(len(os.listdir(f"/proc/{daemon.process.pid}/fd")))
+        descriptors.append(len(list(Path(f"/proc/{daemon.process.pid}/fd").iterdir())))
     early, late = slice(WARM_UP, WARM_UP + 2), slice(-2, None)
     yield Figure("votes among the load", runs, "runs")
     yield Figure("peak memory in minutes 3 and 4", max(peaks[early]), "MB")
