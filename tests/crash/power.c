@@ -55,13 +55,14 @@ static void mark(struct file *file, size_t from, size_t to)
     file->end = file->end > end ? file->end : end;
 }
 
-ssize_t pwrite64(int descriptor, const void *bytes, size_t size, off64_t offset)
+// The parameters have the names that glibc declares.
+ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
 {
-    struct file *file = file_of(descriptor);
+    struct file *file = file_of(fd);
     pthread_mutex_lock(&lock);
     if (file)
-        mark(file, (size_t)offset, (size_t)offset + size);
-    ssize_t written = REAL(pwrite64)(descriptor, bytes, size, offset);
+        mark(file, (size_t)offset, (size_t)offset + n);
+    ssize_t written = REAL(pwrite64)(fd, buf, n, offset);
     pthread_mutex_unlock(&lock);
     return written;
 }
@@ -80,9 +81,9 @@ static void copy_dirty_sectors(struct file *file, int from, int to)
     file->end = 0;
 }
 
-int fsync(int descriptor)
+int fsync(int fd)
 {
-    struct file *file = file_of(descriptor);
+    struct file *file = file_of(fd);
     if (!file)
         return 0;
     usleep(SYNC_MICROSECONDS);
@@ -90,17 +91,17 @@ int fsync(int descriptor)
     struct stat status;
     pthread_mutex_lock(&lock);
     int copy = open(on_disk(file, path), O_WRONLY | O_CREAT, 0600);
-    copy_dirty_sectors(file, descriptor, copy);
-    if (fstat(descriptor, &status) != 0 || ftruncate(copy, status.st_size) != 0)
+    copy_dirty_sectors(file, fd, copy);
+    if (fstat(fd, &status) != 0 || ftruncate(copy, status.st_size) != 0)
         abort();
     close(copy);
     pthread_mutex_unlock(&lock);
     return 0;
 }
 
-int fdatasync(int descriptor)
+int fdatasync(int fildes)
 {
-    return fsync(descriptor);
+    return fsync(fildes);
 }
 
 int unlink(const char *name)

@@ -130,7 +130,7 @@ struct request {
 struct request *request_new(enum command_kind kind, int64_t run);
 struct request *request_on_channel(int64_t run, int64_t task, bool keyed);
 // A sim_action.
-void request_make(void *request, int64_t number);
+void request_make(void *context, int64_t number);
 void clients_begin(void);
 // What people do on seeing the store.
 void clients_see_escalation(int64_t run, const char *id, bool times_out);
