@@ -17,7 +17,7 @@ const VIEWS = {
   'a list of 100,000 runs': { path: 'runs', ready: '.run-row a', scrolls: '.run-table' },
   'a pattern of 200 steps': {
     path: 'patterns/long',
-    ready: '[data-id="#/steps/199"], [data-id="#/steps/0"]',
+    ready: '[data-id="#/steps/0"]',
     text: 'No problems',
     scrolls: '.react-flow__pane',
   },

@@ -220,3 +220,14 @@ test('the keyboard alone adds, sets, moves and deletes a step', async () => {
   await press('Control+z', 'Control+z', 'Control+z', 'Control+z');
   expect(await savedFile(page)).toBe(NAPS);
 });
+
+test('in a long pattern, the arrow keys reach nodes that were not drawn', async () => {
+  await world.client.registerPattern({ name: 'long', version: '1.0.0', steps: Array(200).fill({ sleep: 1 }) });
+  const page = await world.open('patterns/long');
+  await nodeOf(page, '/steps/0').focus();
+  expect(await nodeOf(page, '/steps/12').count()).toBe(0);
+  for (let index = 1; index <= 12; index++) {
+    await page.keyboard.press('ArrowDown');
+    await nodeOf(page, `/steps/${index}`).and(page.locator(':focus')).waitFor();
+  }
+});

@@ -31,6 +31,8 @@ export const DRAG_TYPE = 'application/x-convene-node';
 
 const MARGIN = 32;
 const READABLE_ZOOM = 0.62;
+/** Beyond this many, only the nodes in view are drawn. */
+const MANY_NODES = 80;
 
 const looseBlock = ({ id, kind }: Loose): Block => ({
   id,
@@ -148,11 +150,19 @@ export function Canvas({
     if (fromNode && to && to.id !== fromNode.id)
       bench.connect({ id: fromNode.id, handle: fromHandle?.id }, { id: to.id });
   };
+  const focusNode = async ({ id, position: { x, y }, width = 0 }: BlockNode) => {
+    const find = () => frame.current?.querySelector<HTMLElement>(`[data-id="${CSS.escape(id)}"]`);
+    if (!find()) {
+      await flow.setCenter(x + width / 2, y, { zoom: flow.getZoom() });
+      await new Promise(requestAnimationFrame);
+    }
+    find()?.focus();
+  };
   const onKeyDown = (event: KeyboardEvent) => {
     const id = (event.target as HTMLElement).closest<HTMLElement>('.react-flow__node')?.dataset.id;
     const by = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 }[event.key];
     const next = id && by ? nodes[nodes.findIndex((node) => node.id === id) + by] : undefined;
-    if (next) frame.current?.querySelector<HTMLElement>(`[data-id="${CSS.escape(next.id)}"]`)?.focus();
+    if (next) void focusNode(next);
     else if (id && (event.key === 'Enter' || event.key === ' ')) {
       select(id);
       if (event.key === 'Enter') onOpen();
@@ -179,6 +189,7 @@ export function Canvas({
         nodes={nodes}
         edges={edges}
         nodeTypes={NODE_TYPES}
+        onlyRenderVisibleElements={nodes.length > MANY_NODES}
         edgeTypes={EDGE_TYPES}
         connectionMode={ConnectionMode.Loose}
         connectOnClick={false}
