@@ -194,6 +194,7 @@ class Overload(ServerCase):
         connection = self.connect(self.daemon, self.submission() * 4 + self.submission(Connection="close"))
         self.assertEqual(b"".join(iter(lambda: connection.recv(65536), b"")).count(b"HTTP/1.1 200 OK"), 5)
 
+    @one_node
     def test_a_client_that_closes_its_sending_half_gets_its_reply(self):
         connections = [self.connect(self.daemon) for _ in range(5)]
         for connection in connections:

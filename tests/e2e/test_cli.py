@@ -6,7 +6,20 @@ import sqlite3
 import ssl
 from pathlib import Path
 
-from harness import ADMIN, HOST, PATIENCE, Gate, document, fails, given, hangs, replies, says, token
+from harness import (
+    ADMIN,
+    HOST,
+    PATIENCE,
+    Gate,
+    document,
+    fails,
+    given,
+    hangs,
+    replies,
+    says,
+    sqlite_only,
+    token,
+)
 from harness.commands import Commands, refusing_url
 
 VOTE = """
@@ -264,6 +277,7 @@ class Listing(Commands):
         self.assert_refused(["patterns", "show", "pushed"], 2, "pushed")
 
     @given(ECHO)
+    @sqlite_only
     def test_backup(self):
         self.execute()
         self.cli("backup", "one.db", "--config", self.daemon.folder / "convene.yaml")

@@ -108,15 +108,15 @@ static void on_beat(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int eve
         rejoin(member);
 }
 
-static void take_address(struct pg *pg, struct round *round)
+static int64_t take_address(struct pg *pg, int64_t node)
 {
-    term_name_connection(pg, round->node, "keeper");
+    term_name_connection(pg, node, "keeper");
     AUTO(pg_rows)
     PGresult *rows = pg_query(pg,
                               "UPDATE nodes SET address = nextval('names') WHERE id = $1"
                               " RETURNING address, pg_notify('convene', '" NOTIFY_NODES "')",
-                              PG_VALUES(pg_number(round->node)));
-    round->address = pg_get_number(rows, 0, 0);
+                              PG_VALUES(pg_number(node)));
+    return pg_get_number(rows, 0, 0);
 }
 
 static void queue_beat(struct pg *pg, struct round *round)
@@ -137,7 +137,7 @@ static void round_work(void *context, UNUSED size_t thread)
     struct pg *pg = &round->member->pg;
     uint64_t connections = pg->connections;
     if (pg_ready(pg) && (!round->address || pg->connections != connections))
-        take_address(pg, round);
+        round->address = take_address(pg, round->node);
     if (round->beat)
         queue_beat(pg, round);
     mail_queue(pg, round->address, &round->mail);
@@ -286,6 +286,9 @@ bool membership_join(struct membership *member, const struct membership_options 
         return false;
     joining.node = member->writer.node;
     take_lease(member, &joining);
+    pg_ready(&member->pg);
+    member->address =
+        take_address(&member->pg, member->node); // so the others know it before it takes requests
     member->keeper = workers_start(member->loop, 1, "store-keep");
     start_watchers(member);
     return true;

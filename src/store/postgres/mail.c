@@ -27,7 +27,9 @@ struct inquiry {
 struct spread {
     ev_timer timeout;
     struct ev_loop *loop;
-    size_t unanswered;
+    size_t unanswered; // peers, and one more until they are known
+    bool listing;      // the round under way lists them
+    struct link link;
     void (*done)(void *context); // NULL once it has been called
     void *context;
 };
@@ -114,28 +116,42 @@ static void on_spread_timeout(UNUSED struct ev_loop *loop, ev_timer *timer, UNUS
     end_spread(CONTAINER_OF(timer, struct spread, timeout));
 }
 
-static void on_peer_caught_up(void *context, UNUSED enum errand_outcome outcome, UNUSED const char *answer,
-                              UNUSED size_t size)
+static void count_answer(struct spread *spread)
 {
-    struct spread *spread = context;
     if (--spread->unanswered)
         return;
     end_spread(spread);
     free(spread);
 }
 
+static void on_peer_caught_up(void *spread, UNUSED enum errand_outcome outcome, UNUSED const char *answer,
+                              UNUSED size_t size)
+{
+    count_answer(spread);
+}
+
+// The peers are listed afresh, since one may have just begun to take requests.
 void membership_spread(struct membership *member, void (*done)(void *context), void *context)
 {
-    if (!member->peers.count) {
+    if (member->stopped) {
         done(context);
         return;
     }
-    struct spread *spread = NEW(struct spread, .loop = member->loop, .unanswered = member->peers.count,
-                                .done = done, .context = context);
+    struct spread *spread =
+        NEW(struct spread, .loop = member->loop, .unanswered = 1, .done = done, .context = context);
     ev_timer_init(&spread->timeout, on_spread_timeout, 1, 0);
     ev_timer_start(member->loop, &spread->timeout);
+    list_append(&member->mail.spreads, &spread->link);
+    member->beat_due = true;
+}
+
+static void start_spread(struct membership *member, struct spread *spread)
+{
+    list_remove(&member->mail.spreads, &spread->link);
+    spread->unanswered += member->peers.count;
     VECTOR_EACH(peer, &member->peers)
         start_errand(member, *peer, LETTER_CATCH_UP, NULL, on_peer_caught_up, spread);
+    count_answer(spread);
 }
 
 bool mail_pending(const struct membership *member)
@@ -153,6 +169,8 @@ void mail_gather(struct membership *member, struct mail_round *round, bool beat)
     round->fetches = (beat || mail->waiting) && !member->stopped;
     round->recalls = beat && mail->errands.count;
     mail->waiting = false;
+    LIST_EACH(spread, &mail->spreads, struct spread, link)
+        spread->listing = beat;
 }
 
 void mail_queue(struct pg *pg, int64_t address, struct mail_round *round)
@@ -257,6 +275,9 @@ void mail_take_in(struct membership *member, struct mail_round *round, bool beat
             end_errand(member, pg_get_number(recalled, row, 1), ERRAND_UNDELIVERED, NULL, 0);
     if (beat)
         end_lost_errands(member, round->last_number);
+    LIST_EACH(spread, &member->mail.spreads, struct spread, link)
+        if (spread->listing)
+            start_spread(member, spread);
 }
 
 void mail_round_cleanup(struct mail_round *round)
@@ -276,6 +297,8 @@ static void discard_outgoing(struct mail *mail)
 void mail_abandon(struct membership *member)
 {
     discard_outgoing(&member->mail);
+    LIST_EACH(spread, &member->mail.spreads, struct spread, link)
+        start_spread(member, spread); // to no peers
     end_lost_errands(member, member->mail.last_number);
     withdraw_lost_inquiries(member);
 }

@@ -34,6 +34,7 @@ struct mail {
     VECTOR(struct letter) outgoing;
     struct map errands; // by number
     struct list inquiries;
+    struct list spreads; // that wait for the list of peers
     struct map inquiries_by_name;
     int64_t last_number;
     bool waiting; // the inbox has letters

@@ -18,7 +18,7 @@ class Cluster:
         return getattr(self._model, name)
 
     def _configure(self):
-        shared = {"publicUrl": f"http://{HOST}:{self.port}"} | self.config
+        shared = {"publicUrl": f"http://{HOST}:{self._model.port}"} | self.config
         for node in self.nodes:
             node.folder, node.flags, node.environment = self.folder, self.flags, self.environment
             node.config, node.name = shared | {"listen": f"{HOST}:{node.port}"}, f"node-{node.port}"
@@ -31,9 +31,11 @@ class Cluster:
         self._configure()
         for node in self.nodes:
             node.start()
-        self._balancer = self._balancer or Relay([node.port for node in self.nodes], self.port)
+        self._balancer = self._balancer or Relay([node.port for node in self.nodes], self._model.port)
 
     def spread(self, wanted):
+        """If not, requests go straight to the first node, or at least end there."""
+        self.port = self.api.port = self._model.port if wanted else self.nodes[0].port
         self._balancer.ports = [node.port for node in (self.nodes if wanted else self.nodes[:1])]
 
     def reload(self):
