@@ -95,7 +95,7 @@ static void print_fraction(struct buffer *out, double number)
 {
     if (print_short_fraction(out, number))
         return;
-    char text[32];
+    char text[40];
     for (int digits = fabs(number) < DBL_MIN ? 1 : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
         (void)snprintf(text, sizeof text, "%.*g", digits, number);
         if (strtod(text, NULL) == number)
