@@ -58,15 +58,16 @@ need_conda() {
 # need_unpacked COMMAND PACKAGE: puts one command of a Debian package on PATH, where installing the package
 # would start a server.
 need_unpacked() {
-    local prefix=$CONVENE_CACHE/$2
-    PATH=$PATH:$prefix/usr/bin
+    PATH=$PATH:$CONVENE_CACHE/$2/usr/bin
+    alone "$2" unpack_debian "$@" || die "This needs $1, which comes with $2."
+}
+
+unpack_debian() {
     command -v "$1" >/dev/null && return
-    command -v apt-get >/dev/null || die "This needs $1, which comes with $2."
+    local prefix=$CONVENE_CACHE/$2
     echo "Unpacking $1 from Debian's $2 into $prefix" >&2
-    mkdir -p "$prefix"
-    apt_get update
-    (cd "$prefix" && alone apt apt-get -qq download "$2" 2>/dev/null &&
-        dpkg-deb --fsys-tarfile ./*.deb | tar -x "./usr/bin/$1" && rm ./*.deb) || die "Could not fetch $2."
+    mkdir -p "$prefix" && cd "$prefix" && apt_get update && alone apt apt-get -qq download "$2" 2>/dev/null &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x "./usr/bin/$1" && rm ./*.deb
 }
 
 has_node() {
