@@ -56,6 +56,7 @@ static void mark(struct file *file, size_t from, size_t to)
 }
 
 // The parameters have the names that glibc declares.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc uses reserved names
 ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
 {
     struct file *file = file_of(fd);
@@ -81,6 +82,7 @@ static void copy_dirty_sectors(struct file *file, int from, int to)
     file->end = 0;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc uses reserved names
 int fsync(int fd)
 {
     struct file *file = file_of(fd);
@@ -99,6 +101,7 @@ int fsync(int fd)
     return 0;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc uses reserved names
 int fdatasync(int fildes)
 {
     return fsync(fildes);
