@@ -261,6 +261,9 @@ static void on_committed(void *context, const struct error *err)
     gate->passengers.count = 0;
     store_batch_cleanup(&gate->batch);
     gate->closed = false;
+    // The next commit runs while the loop sends what this one has let out.
+    runtime_check_lease(runtime);
+    gate_flush(runtime);
 }
 
 static void commit(struct runtime *runtime)

@@ -43,6 +43,12 @@ bool runtime_check_writable(const struct runtime *runtime, struct error *err)
            error_set(err, ERR_UNAVAILABLE, "the database can't be written to; the daemon's log says why");
 }
 
+void runtime_check_lease(struct runtime *runtime)
+{
+    if (runtime->cluster)
+        membership_check(runtime->cluster->membership);
+}
+
 static void begin_closing(struct runtime *runtime)
 {
     runtime->phase = PHASE_CLOSING;
@@ -85,8 +91,7 @@ static void on_turn(struct ev_loop *loop, ev_check *watcher, UNUSED int events)
 {
     struct runtime *runtime = CONTAINER_OF(watcher, struct runtime, turn);
     const struct gate *gate = &runtime->gate;
-    if (runtime->cluster) // calls that failed for want of the lease must not be recorded
-        membership_check(runtime->cluster->membership);
+    runtime_check_lease(runtime);
     if (runtime->phase == PHASE_DRAINING && (!runtime->stats.open_calls || !ev_is_active(&runtime->grace)))
         begin_closing(runtime);
     bool closing = runtime->phase == PHASE_CLOSING;
