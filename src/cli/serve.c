@@ -271,7 +271,7 @@ static bool start_parts(struct daemon *daemon, struct error *err)
         !ensure_tokens(daemon, config, err))
         return false;
     store_set_retention(daemon->store, config->retention);
-    daemon->workers = workers_start(loop, WORKER_THREADS, "worker");
+    daemon->workers = workers_start_yielding(loop, WORKER_THREADS, "worker");
     daemon->client = http_client_new(loop, daemon->descriptors * 15 / 16, config->proxy);
     daemon->pool = pool_new(&(struct pool_options){.loop = loop,
                                                    .client = daemon->client,

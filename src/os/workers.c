@@ -5,6 +5,9 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
+
+enum { YIELDING_NICENESS = 10 };
 
 struct job {
     struct link link;
@@ -21,7 +24,7 @@ struct workers {
     pthread_cond_t has_waiting, has_finished;
     struct list waiting, finished;
     size_t numbered;
-    bool stopping;
+    bool stopping, yielding;
     size_t count;
     pthread_t threads[];
 };
@@ -29,6 +32,9 @@ struct workers {
 static void *serve(void *argument)
 {
     struct workers *workers = argument;
+    // On Linux this sets one thread's. Where it is forbidden, the thread only keeps its priority.
+    if (workers->yielding)
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + YIELDING_NICENESS);
     pthread_mutex_lock(&workers->lock);
     size_t number = workers->numbered++;
     while (!workers->stopping) {
@@ -71,11 +77,12 @@ static void on_wake(UNUSED struct ev_loop *loop, ev_async *wake, UNUSED int even
     collect(CONTAINER_OF(wake, struct workers, wake), false);
 }
 
-struct workers *workers_start(struct ev_loop *loop, size_t threads, const char *name)
+static struct workers *start(struct ev_loop *loop, size_t threads, const char *name, bool yielding)
 {
     struct workers *workers = memory_zeroed(1, sizeof *workers + threads * sizeof(pthread_t));
     workers->loop = loop;
     workers->count = threads;
+    workers->yielding = yielding;
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->has_waiting, NULL);
     pthread_cond_init(&workers->has_finished, NULL);
@@ -93,6 +100,16 @@ struct workers *workers_start(struct ev_loop *loop, size_t threads, const char *
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return workers;
+}
+
+struct workers *workers_start(struct ev_loop *loop, size_t threads, const char *name)
+{
+    return start(loop, threads, name, false);
+}
+
+struct workers *workers_start_yielding(struct ev_loop *loop, size_t threads, const char *name)
+{
+    return start(loop, threads, name, true);
 }
 
 void workers_run(struct workers *workers, void (*work)(void *context, size_t thread),

@@ -9,6 +9,8 @@
 // Facts that let nothing out, such as a vote's first answers, wait this long for company.
 #define PATIENCE 0.005
 #define RETRY_INTERVAL 0.25
+// A commit takes no more runs with large values once it has this many bytes of them, so small runs overtake.
+enum { MOST_BULK = 256 << 10 };
 
 void gate_forget(struct resident *resident)
 {
@@ -284,7 +286,12 @@ void gate_flush(struct runtime *runtime)
     if (gate->closed || !gate->urgent.count)
         return;
     VECTOR(struct passenger) durable = {0}; // they have nothing new to store
+    size_t bulk = 0;
     LIST_EACH(resident, &gate->urgent, struct resident, queued) {
+        size_t blob_bytes = run_journal(resident->run)->row.blob_bytes;
+        if (blob_bytes && bulk >= MOST_BULK)
+            continue;
+        bulk += blob_bytes;
         bool writes = has_facts(resident) || resident->records.count ||
                       (!resident->outbox.held.count && resident->wake_at != resident_wake_at(resident));
         struct passenger passenger = board(resident);

@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 
 enum {
-    CHECKPOINT_PAGES = 2000,
+    CHECKPOINT_PAGES = 600,
     LIMIT_PAGES = 6000, // here the writer waits for the copying, and for this process's readers
     COPY_ROUNDS = 2,
 };
