@@ -120,7 +120,7 @@ bool calls_apply_started(struct frame *frame, const struct fact *fact)
             .price = fact->cost);
     list_append(&stage->calls, &call->link);
     map_put_number(&run->calls, call->number, call);
-    VECTOR_PUSH(&run->fingerprints, 0);
+    VECTOR_PUSH(&run->tasks, (struct task_note){.agent = call->agent});
     run->overview.calls++;
     run->overview.open_calls++;
     for (struct instance *instance = frame->instance; instance; instance = instance->parent) {
@@ -192,7 +192,7 @@ bool calls_apply_ended(struct stage_call *call, const struct fact *fact)
         instance->cost += fact->cost;
         instance->reserved -= call->price;
     }
-    run->fingerprints.items[call->number - 1] = fact->fingerprint;
+    run->tasks.items[call->number - 1].fingerprint = fact->fingerprint;
     channel_settle(call, fact->kind == FACT_CALL_COMPLETED);
     if (fact->kind != FACT_CALL_CANCELLED)
         stage_take_answer(call, fact);
@@ -369,12 +369,10 @@ bool run_call_open(const struct run *run, int64_t task)
 
 const char *run_call_agent(const struct run *run, int64_t task)
 {
-    const struct stage_call *call = map_get_number(&run->calls, task);
-    return call ? call->agent : NULL;
+    return task >= 1 && task <= run->overview.calls ? run->tasks.items[task - 1].agent : NULL;
 }
 
 bool run_call_ended_with(const struct run *run, int64_t task, const struct answer *answer)
 {
-    return task >= 1 && task <= run->overview.calls &&
-           run->fingerprints.items[task - 1] == fingerprint_of(answer);
+    return run_call_agent(run, task) && run->tasks.items[task - 1].fingerprint == fingerprint_of(answer);
 }

@@ -84,7 +84,7 @@ void run_call_noted(struct run *run, int64_t task, const char *remote);
 void run_call_accepted(struct run *run, int64_t task);
 void run_call_ended(struct run *run, int64_t task, const struct answer *answer);
 bool run_call_open(const struct run *run, int64_t task);
-// The agent of an open call, else NULL.
+// The agent of a call, open or closed. NULL if the run has made no such call.
 const char *run_call_agent(const struct run *run, int64_t task);
 // Whether a closed call ended with this very answer.
 bool run_call_ended_with(const struct run *run, int64_t task, const struct answer *answer);

@@ -30,7 +30,7 @@ void run_free(struct run *run)
     map_cleanup(&run->calls);
     map_free_values(&run->names);
     VECTOR_FREE(&run->timers.heap);
-    VECTOR_FREE(&run->fingerprints);
+    VECTOR_FREE(&run->tasks);
     plan_release(run->plan);
     free(run);
 }

@@ -180,6 +180,12 @@ struct seat_memory {
     struct names kept, asked;
 };
 
+// What is kept of every call, to know a repeat of its answer.
+struct task_note {
+    const char *agent;
+    int64_t fingerprint;
+};
+
 // The latest vote of one stage.
 struct vote {
     const struct pattern *pattern;
@@ -209,10 +215,10 @@ struct run {
     size_t moves; // live: since it last had nothing to do
     json_t *doom; // live: an error that no handler may see
 
-    struct map names;             // text → its one copy
-    struct map memories;          // place → seat_memory
-    struct map replies;           // to clients' keyed requests
-    VECTOR(int64_t) fingerprints; // of each task's answer
+    struct map names;    // text → its one copy
+    struct map memories; // place → seat_memory
+    struct map replies;  // to clients' keyed requests
+    VECTOR(struct task_note) tasks;
     VECTOR(struct vote) votes;
 };
 

@@ -27,7 +27,7 @@ void order_answer(struct order *order, const struct error *err, const json_t *me
     free(order);
 }
 
-// For what an agent may echo: its name, which is empty once the call is closed, and its callback token.
+// For what an agent may echo: its name, and its callback token.
 static const char *credentials_of(const struct resident *resident, int64_t task,
                                   char token[DIGEST_TEXT_SIZE + 1])
 {
@@ -43,7 +43,7 @@ static void take_result(struct resident *resident, const struct command *command
     const char *agent = credentials_of(resident, command->task, token);
     AUTO(answer) struct answer answer = {0};
     pool_read_answer(resident->runtime->options.pool, agent, token, command->value, &answer);
-    if (*agent) {
+    if (run_call_open(resident->run, command->task)) {
         run_call_ended(resident->run, command->task, &answer);
         VECTOR_PUSH(&resident->outbox.held, (struct held){HELD_DROP, .number = command->task});
     } else if (!run_call_ended_with(resident->run, command->task, &answer)) {

@@ -110,12 +110,14 @@ void resident_settle(struct resident *resident)
 }
 
 // Returns whether more is due.
-static bool take_turn(struct run *run)
+static bool take_turn(struct resident *resident)
 {
     int64_t end = clock_elapsed() + TURN_MS;
-    for (size_t moves = MOVES_PER_LOOK; run_advance(run, MOVES_PER_LOOK); moves += MOVES_PER_LOOK)
+    for (size_t moves = MOVES_PER_LOOK; run_advance(resident->run, MOVES_PER_LOOK); moves += MOVES_PER_LOOK) {
         if (moves >= TURN_QUOTA || clock_elapsed() >= end)
             return true;
+        runtime_tick(resident->runtime); // or a sleep that follows slow expressions would be cut short
+    }
     return false;
 }
 
@@ -129,7 +131,7 @@ void resident_keep_busy(struct resident *resident)
 void resident_turn(struct resident *resident)
 {
     list_remove(&resident->runtime->busy, &resident->busy);
-    bool more = take_turn(resident->run);
+    bool more = take_turn(resident);
     resident->choked = more && run_backlogged(resident->run);
     if (more && !resident->choked)
         resident_keep_busy(resident);

@@ -302,8 +302,16 @@ class AgentsOnChannels(Case):
 
 
 class LongTasks(Case):
-    agents = (*PANEL, agent("narrow", maxConcurrency=1))
+    agents = (*PANEL, agent("narrow", maxConcurrency=1), agent("locked", apiKey="a-key-of-some-length"))
     SOLO = "agents: {capabilities: [a]}"
+
+    @given("agents: {capabilities: [locked]}")
+    def test_an_answer_that_was_redacted_may_be_repeated(self):
+        self.script(locked=accepts)
+        run, task = self.start(), self.await_task("locked")
+        for _ in range(2):
+            task.deliver("my key: a-key-of-some-length").expect(200)
+        self.assert_result(self.finish(run), "my key: [redacted]")
 
     @given(SOLO)
     def test_the_answer_comes_through_the_callback_and_the_first_one_wins(self):

@@ -185,8 +185,8 @@ static json_t *of_run(const struct run *run, bool timed)
         WHOLE(run->steps), WHOLE(run->escalation_count), WHOLE(run->overview.open_calls),
         WHOLE(run->journal.seq), WHOLE(run->journal.rows), WHOLE(run->journal.blob_count),
         of_map(&run->memories, of_memory), of_map(&run->replies, of_json), of_frame(run->root, timed)));
-    VECTOR_EACH(fingerprint, &run->fingerprints)
-        json_array_append_new(out, json_integer(*fingerprint));
+    VECTOR_EACH(task, &run->tasks)
+        json_array_append_new(out, json_integer(task->fingerprint));
     VECTOR_EACH(vote, &run->votes)
         json_array_append_new(out,
                               json_pack("[s o O?]", vote->step->name, of_panel(vote->panel), vote->lesson));
