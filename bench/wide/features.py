@@ -137,7 +137,8 @@ def prepare(daemon: Daemon) -> None:
     ]
     daemon.add_pattern("depth-1", "steps: [set: {seen: $input}]")
     for depth in range(2, DEPTH + 1):
-        daemon.add_pattern(f"depth-{depth}", f"steps: [pattern: depth-{depth - 1}]")
+        # The default output would wrap the result once more at each level, so the job itself would be square.
+        daemon.add_pattern(f"depth-{depth}", f"steps: [pattern: depth-{depth - 1}]\noutput: $result")
     for feature in FEATURES:
         for size in feature.sizes:
             daemon.add_pattern(feature.pattern(size), feature.text.replace("SIZE", str(size)))

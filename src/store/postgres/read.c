@@ -121,14 +121,15 @@ static void read_journal(struct reader *reader, int64_t run, int64_t from_seq, r
             part = pg_get_number(start, 0, 1);
         }
     }
-    for (int count = PAGE_ROWS; count == PAGE_ROWS; part++) {
+    // A reader of events often wants only the first few rows, so the pages start small.
+    for (int limit = PAGE_ROWS / 16;; limit = MIN(2 * limit, PAGE_ROWS), part++) {
         AUTO(pg_rows)
         PGresult *rows =
             query(reader,
                   "SELECT first_seq, part, facts FROM journal WHERE run = $1 AND first_seq >= $2"
                   " AND (first_seq > $2 OR part >= $3) ORDER BY first_seq, part LIMIT $4",
-                  PG_VALUES(pg_number(run), pg_number(first_seq), pg_number(part), pg_number(PAGE_ROWS)));
-        count = PQntuples(rows);
+                  PG_VALUES(pg_number(run), pg_number(first_seq), pg_number(part), pg_number(limit)));
+        int count = PQntuples(rows);
         for (int row = 0; row < count; row++) {
             size_t size = 0;
             const char *facts = pg_get_bytes(rows, row, 2, &size);
@@ -137,6 +138,8 @@ static void read_journal(struct reader *reader, int64_t run, int64_t from_seq, r
             if (!visit(context, first_seq, part, facts, size))
                 return;
         }
+        if (count < limit)
+            return;
     }
 }
 
