@@ -12,7 +12,9 @@
 #include <stdatomic.h>
 
 enum {
-    CHECKPOINT_PAGES = 600,
+    CHECKPOINT_PAGES = 2400,
+    // Large values never write a page twice, so copying them later saves nothing and stalls commits longer.
+    BULK_CHECKPOINT_PAGES = 600,
     LIMIT_PAGES = 6000, // here the writer waits for the copying, and for this process's readers
     COPY_ROUNDS = 2,
 };
@@ -21,7 +23,9 @@ enum phase { PHASE_IDLE, PHASE_DUE, PHASE_COPYING, PHASE_COPIED };
 
 struct wal {
     struct sql *writer;
-    int pages, checkpoint_at, limit; // the writer's thread alone
+    // The writer's thread alone
+    int pages, checkpoint_at, limit;
+    bool bulk;
     _Atomic enum phase phase;
     // Transactions, by count: the last begun, the last that added to the log, and the last that a
     // checkpoint may have seen
@@ -41,8 +45,11 @@ static int on_commit(void *context, UNUSED sqlite3 *db, UNUSED const char *name,
     }
     wal->pages = pages;
     wal->logged = wal->begun;
-    if (pages >= wal->checkpoint_at && wal->phase == PHASE_IDLE) {
-        wal->checkpoint_at = pages + CHECKPOINT_PAGES / 2; // should a reader keep the log from starting over
+    int sooner = wal->bulk ? CHECKPOINT_PAGES - BULK_CHECKPOINT_PAGES : 0;
+    wal->bulk = false;
+    if (pages + sooner >= wal->checkpoint_at && wal->phase == PHASE_IDLE) {
+        wal->checkpoint_at =
+            pages + sooner + CHECKPOINT_PAGES / 2; // should a reader keep the log from starting over
         wal->phase = PHASE_DUE;
     }
     return SQLITE_OK;
@@ -117,6 +124,11 @@ void wal_prepare(struct wal *wal)
         wal->phase = PHASE_IDLE;
     }
     wal->begun++;
+}
+
+void wal_note_bulk(struct wal *wal)
+{
+    wal->bulk = true;
 }
 
 bool wal_empty(struct wal *wal)

@@ -19,6 +19,8 @@ void wal_read_end(struct wal *wal);
 
 // On the writer's thread, between transactions. Call this before each; it waits if the log is at its limit.
 void wal_prepare(struct wal *wal);
+// On the writer's thread: the transaction under way writes large values.
+void wal_note_bulk(struct wal *wal);
 // Moves the whole log into the database file and cuts it to nothing. That fails on a full disk, and while
 // another process reads an older snapshot.
 bool wal_empty(struct wal *wal);

@@ -158,6 +158,8 @@ static void write_group(struct database *database, void *context)
     for (size_t i = 0; i < group->count; i++) {
         VECTOR_EACH(change, &group->batches[i]->changes) {
             record_change_cleanup(&change->existing);
+            if (change->blobs.count)
+                wal_note_bulk(database->wal);
             change->outcome = change->erase ? erase_if_finished(database, change->run)
                                             : write_change(&database->writer, change, now);
         }
