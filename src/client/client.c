@@ -9,20 +9,62 @@
 
 enum { DEFAULT_PATIENCE_MS = 30 * 1000, IDLE_CONNECTIONS = 4096, EVENTS_PER_TURN = 64 };
 
+// NULL for a descriptor that is too high to keep track of.
+static unsigned char *state_of(struct convene_client *client, curl_socket_t socket)
+{
+    return (size_t)socket < COUNT(client->sockets) ? &client->sockets[socket] : NULL;
+}
+
+int client_on_connect(void *context, curl_socket_t socket, UNUSED curlsocktype purpose)
+{
+    unsigned char *state = state_of(context, socket);
+    if (state)
+        *state = SOCKET_CONNECTION;
+    return CURL_SOCKOPT_OK;
+}
+
+static void unwatch(struct convene_client *client, curl_socket_t socket)
+{
+    unsigned char *state = state_of(client, socket);
+    epoll_ctl(client->poller, EPOLL_CTL_DEL, socket, NULL);
+    if (state && *state)
+        *state = SOCKET_CONNECTION;
+}
+
+int client_on_close(void *context, curl_socket_t socket)
+{
+    unsigned char *state = state_of(context, socket);
+    unwatch(context, socket);
+    if (state)
+        *state = SOCKET_OTHER;
+    return close(socket);
+}
+
+// A connection stays watched between requests, since the next will want just that: two system calls saved.
 static int on_socket(UNUSED CURL *easy, curl_socket_t socket, int what, void *context, void *known)
 {
     struct convene_client *client = context;
+    unsigned char *state = state_of(client, socket);
+    unsigned was = state ? *state : SOCKET_OTHER;
     if (what == CURL_POLL_REMOVE) {
-        epoll_ctl(client->poller, EPOLL_CTL_DEL, socket, NULL);
+        if (state && was == SOCKET_READING)
+            *state = SOCKET_RESTING;
+        else
+            unwatch(client, socket);
         return 0;
     }
     struct epoll_event event = {
         .events = (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0),
         .data.fd = socket,
     };
+    bool resting = was == SOCKET_RESTING;
     // If the kernel has no room to watch the socket, the request runs into its time limit.
-    if (epoll_ctl(client->poller, known ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, socket, &event) == 0)
-        curl_multi_assign(client->multi, socket, client);
+    if (!(resting && what == CURL_POLL_IN) &&
+        epoll_ctl(client->poller, known || resting ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, socket, &event) != 0)
+        return 0;
+    curl_multi_assign(client->multi, socket, client);
+    if (state && was != SOCKET_OTHER)
+        *state = what == CURL_POLL_IN ? SOCKET_READING : SOCKET_CONNECTION;
     return 0;
 }
 
@@ -176,7 +218,11 @@ size_t convene_poll(struct convene_client *client, int64_t timeout_ms)
     for (int i = 0; i < count; i++) {
         int ready = (events[i].events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
                     (events[i].events & EPOLLOUT ? CURL_CSELECT_OUT : 0);
-        curl_multi_socket_action(client->multi, events[i].data.fd, ready, &(int){0});
+        const unsigned char *state = state_of(client, events[i].data.fd);
+        if (state && *state == SOCKET_RESTING)
+            unwatch(client, events[i].data.fd);
+        else
+            curl_multi_socket_action(client->multi, events[i].data.fd, ready, &(int){0});
     }
     conclude_finished(client);
     return count_pending(client);

@@ -64,6 +64,10 @@ static bool configure(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->cause);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, client_on_connect);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer->client);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, client_on_close);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, transfer->client);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L); // notices a dead peer under a silent stream
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_LIMIT_MS);

@@ -10,6 +10,9 @@
 
 enum { TRANSFER_KEY_SIZE = 33, LONGEST_WAIT_MS = 3600 * 1000 };
 
+// Of a descriptor. libcurl says when a connection closes, but not when the resolver's descriptors do.
+enum { SOCKET_OTHER, SOCKET_CONNECTION, SOCKET_READING, SOCKET_RESTING };
+
 struct convene_client {
     char *url; // with no final slash
     char *ca_file;
@@ -22,7 +25,12 @@ struct convene_client {
     int poller;
     int64_t curl_due;                    // when libcurl wants its next turn
     struct list sending, resting, spare; // of transfers
+    unsigned char sockets[4096];
 };
+
+// For libcurl, with the client as their context.
+int client_on_connect(void *context, curl_socket_t socket, curlsocktype purpose);
+int client_on_close(void *context, curl_socket_t socket);
 
 struct transfer;
 
