@@ -21,6 +21,7 @@ class Cluster:
         shared = {"publicUrl": f"http://{HOST}:{self._model.port}"} | self.config
         for node in self.nodes:
             node.folder, node.flags, node.environment = self.folder, self.flags, self.environment
+            node.launcher = self.launcher
             node.config, node.name = shared | {"listen": f"{HOST}:{node.port}"}, f"node-{node.port}"
 
     @property
