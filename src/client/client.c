@@ -9,17 +9,17 @@
 
 enum { DEFAULT_PATIENCE_MS = 30 * 1000, IDLE_CONNECTIONS = 4096, EVENTS_PER_TURN = 64 };
 
-// NULL for a descriptor that is too high to keep track of.
+// A descriptor that is too high to keep track of is always SOCKET_OTHER.
 static unsigned char *state_of(struct convene_client *client, curl_socket_t socket)
 {
-    return (size_t)socket < COUNT(client->sockets) ? &client->sockets[socket] : NULL;
+    size_t spare = COUNT(client->sockets) - 1;
+    client->sockets[spare] = SOCKET_OTHER;
+    return &client->sockets[MIN((size_t)socket, spare)];
 }
 
 int client_on_connect(void *context, curl_socket_t socket, UNUSED curlsocktype purpose)
 {
-    unsigned char *state = state_of(context, socket);
-    if (state)
-        *state = SOCKET_CONNECTION;
+    *state_of(context, socket) = SOCKET_CONNECTION;
     return CURL_SOCKOPT_OK;
 }
 
@@ -27,16 +27,14 @@ static void unwatch(struct convene_client *client, curl_socket_t socket)
 {
     unsigned char *state = state_of(client, socket);
     epoll_ctl(client->poller, EPOLL_CTL_DEL, socket, NULL);
-    if (state && *state)
+    if (*state != SOCKET_OTHER)
         *state = SOCKET_CONNECTION;
 }
 
 int client_on_close(void *context, curl_socket_t socket)
 {
-    unsigned char *state = state_of(context, socket);
     unwatch(context, socket);
-    if (state)
-        *state = SOCKET_OTHER;
+    *state_of(context, socket) = SOCKET_OTHER;
     return close(socket);
 }
 
@@ -45,9 +43,9 @@ static int on_socket(UNUSED CURL *easy, curl_socket_t socket, int what, void *co
 {
     struct convene_client *client = context;
     unsigned char *state = state_of(client, socket);
-    unsigned was = state ? *state : SOCKET_OTHER;
+    unsigned was = *state;
     if (what == CURL_POLL_REMOVE) {
-        if (state && was == SOCKET_READING)
+        if (was == SOCKET_READING)
             *state = SOCKET_RESTING;
         else
             unwatch(client, socket);
@@ -63,7 +61,7 @@ static int on_socket(UNUSED CURL *easy, curl_socket_t socket, int what, void *co
         epoll_ctl(client->poller, known || resting ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, socket, &event) != 0)
         return 0;
     curl_multi_assign(client->multi, socket, client);
-    if (state && was != SOCKET_OTHER)
+    if (was != SOCKET_OTHER)
         *state = what == CURL_POLL_IN ? SOCKET_READING : SOCKET_CONNECTION;
     return 0;
 }
@@ -218,8 +216,7 @@ size_t convene_poll(struct convene_client *client, int64_t timeout_ms)
     for (int i = 0; i < count; i++) {
         int ready = (events[i].events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
                     (events[i].events & EPOLLOUT ? CURL_CSELECT_OUT : 0);
-        const unsigned char *state = state_of(client, events[i].data.fd);
-        if (state && *state == SOCKET_RESTING)
+        if (*state_of(client, events[i].data.fd) == SOCKET_RESTING)
             unwatch(client, events[i].data.fd);
         else
             curl_multi_socket_action(client->multi, events[i].data.fd, ready, &(int){0});

@@ -290,7 +290,7 @@ START_TEST(a_full_disk_can_be_read_erased_from_and_used_again)
     fixture_open(&fixture);
     ck_assert(try_add_runs(&fixture, 1, 12, MIB / 4));
     fill_disk(filler);
-    ck_assert(!try_add_runs(&fixture, 20, 1, MIB));
+    ck_assert(!try_add_runs(&fixture, 20, 1, 4 * MIB)); // more than the log has room for, once it starts over
     ck_assert(fixture_has_run(&fixture, 12) && !fixture_has_run(&fixture, 20));
     for (int64_t run = 1; run <= 3; run++) {
         fill_disk(filler);
