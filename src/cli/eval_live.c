@@ -1,4 +1,5 @@
 // `convene eval --live`: runs the cases through a daemon, and records what the agents answer.
+// As with `convene run --each`, idempotency keys make the daemon answer a second attempt from its record.
 #include "cli/eval.h"
 
 #include "base/list.h"
@@ -9,17 +10,33 @@
 #include "json/print.h"
 
 #include <errno.h>
+#include <sodium.h>
+#include <unistd.h>
 
 enum { DEFAULT_CONCURRENCY = 4, MAX_CONCURRENCY = 1000 };
+
+struct digest {
+    unsigned char bytes[crypto_generichash_BYTES_MIN];
+};
+
+// Idempotency keys are made of these.
+struct mark {
+    struct digest question; // the batch, the pattern and the input
+    size_t repeat;          // each repeat of a question is a run of its own
+};
 
 struct trial {
     struct remote remote;
     struct scoreboard *board;
     VECTOR(struct pattern *) patterns;
+    VECTOR(struct digest) identities; // of each pattern in this batch
+    struct map asked;                 // a question → how often it has come
+    bool resumable;
     const char *save_path;
+    char *partial_path; // where the recording is until it is whole
     FILE *save;
     struct list jobs; // in the order of the file
-    size_t running, done;
+    size_t running, done, replayed;
     struct convene_error failure; // the first; no case starts after it
 };
 
@@ -29,6 +46,7 @@ struct job {
     struct trial *trial;
     struct example example;
     json_t *answers;
+    struct mark *marks; // one for each pattern
     struct showing *showings;
     size_t shown;
     bool ended;
@@ -47,7 +65,7 @@ static bool save_line(struct trial *trial, const json_t *value)
     AUTO(buffer) struct buffer line = {0};
     json_print(&line, value);
     return (fprintf(trial->save, "%s\n", line.data) > 0 && fflush(trial->save) == 0) ||
-           remote_refuse(&trial->remote, "cannot write %s: %s", trial->save_path, strerror(errno));
+           remote_refuse(&trial->remote, "cannot write %s: %s", trial->partial_path, strerror(errno));
 }
 
 // Copies the members that are there and not null. `keys` ends with NULL.
@@ -102,7 +120,7 @@ static void record_calls(struct job *job, const json_t *calls)
             json_object_set(job->answers, agent, list);
 }
 
-static bool record_run(struct job *job, const struct convene_run *run)
+static bool record_run(struct job *job, const struct convene_run *run, bool escalated)
 {
     struct remote *remote = &job->trial->remote;
     if (run->status == CONVENE_WAITING)
@@ -121,7 +139,7 @@ static bool record_run(struct job *job, const struct convene_run *run)
         failed_calls += text_equal(reply_text(call, "status"), "failed");
     job->showings[job->shown++] =
         (struct showing){.status = run->status == CONVENE_COMPLETED ? RUN_COMPLETED
-                                   : run->status == CONVENE_WAITING ? RUN_WAITING
+                                   : escalated                      ? RUN_WAITING
                                                                     : RUN_FAILED,
                          .error = run->error_code ? error_from_name(run->error_code) : ERR_NONE,
                          .output = run->output ? json_incref(json_object_get(full, "output")) : NULL,
@@ -132,18 +150,44 @@ static bool record_run(struct job *job, const struct convene_run *run)
     return true;
 }
 
-static void start_run(struct job *job);
+static bool find_escalation(void *context, const struct convene_event *event)
+{
+    bool *found = context;
+    *found = text_equal(event->type, "escalation.opened");
+    return !*found;
+}
 
+static void start_run(struct job *job, const char *in_place_of);
+
+// An earlier attempt cancels the runs that escalate. One that somebody else cancelled since is made again.
 static void on_run(void *context, struct convene_run *run, const struct convene_error *error)
 {
     struct job *job = context;
-    if (!run || !record_run(job, run))
-        note_failure(job->trial, run ? &job->trial->remote.error : error);
+    struct remote *remote = &job->trial->remote;
+    bool escalated = run && run->status == CONVENE_WAITING;
+    bool stopped = run && run->replayed && run->status == CONVENE_CANCELLED;
+    if (!run)
+        note_failure(job->trial, error);
+    else if (stopped &&
+             !convene_events(remote->client, run->id, 0, find_escalation, &escalated, &remote->error))
+        note_failure(job->trial, &remote->error);
+    bool again = stopped && !escalated;
+    if (run && !again && !record_run(job, run, escalated))
+        note_failure(job->trial, &remote->error);
+    job->trial->replayed += run && !again && run->replayed;
+    start_run(job, again ? run->id : NULL);
     convene_run_free(run);
-    start_run(job);
 }
 
-static void start_run(struct job *job)
+static char *key_of(const struct mark *mark)
+{
+    char hex[2 * sizeof mark->question.bytes + 1];
+    sodium_bin2hex(hex, sizeof hex, mark->question.bytes, sizeof mark->question.bytes);
+    return text_format("eval-%s-%zu", hex, mark->repeat);
+}
+
+// `in_place_of` is the id of a cancelled run, or NULL.
+static void start_run(struct job *job, const char *in_place_of)
 {
     struct trial *trial = job->trial;
     if (!trial->failure.kind && job->shown < trial->patterns.count) {
@@ -151,7 +195,10 @@ static void start_run(struct job *job)
         AUTO(buffer) struct buffer input = {0};
         if (job->example.input)
             json_print(&input, job->example.input);
-        struct convene_run_options options = {.version = pattern->version, .until = CONVENE_UNTIL_ESCALATED};
+        AUTO(text)
+        char *key = in_place_of ? text_format("eval-%s", in_place_of) : key_of(&job->marks[job->shown]);
+        struct convene_run_options options = {
+            .version = pattern->version, .until = CONVENE_UNTIL_ESCALATED, .idempotency_key = key};
         if (convene_execute_async(trial->remote.client, pattern->name, input.data, &options, on_run, job,
                                   &trial->remote.error))
             return;
@@ -161,16 +208,36 @@ static void start_run(struct job *job)
     trial->running--;
 }
 
+// A case is known by its input, so that editing the file repeats no other case.
+static struct mark *mark_case(struct trial *trial, const json_t *input)
+{
+    AUTO(buffer) struct buffer text = {0};
+    if (input)
+        json_print(&text, input);
+    struct mark *marks = memory_zeroed(trial->identities.count, sizeof *marks);
+    for (size_t i = 0; i < trial->identities.count; i++) {
+        struct digest *question = &marks[i].question;
+        crypto_generichash(question->bytes, sizeof *question, (const unsigned char *)buffer_text(&text),
+                           text.size, trial->identities.items[i].bytes, sizeof *question);
+        size_t *count = map_get_bytes(&trial->asked, question, sizeof *question);
+        if (!count)
+            map_put_bytes(&trial->asked, question, sizeof *question, count = NEW(size_t, 0));
+        marks[i].repeat = (*count)++;
+    }
+    return marks;
+}
+
 static bool start_job(struct trial *trial, struct cases *cases)
 {
     struct example example = {0};
     if (!cases_next(cases, &example))
         return false;
     struct job *job = NEW(struct job, .trial = trial, .example = example, .answers = json_object(),
+                          .marks = mark_case(trial, example.input),
                           .showings = memory_zeroed(trial->patterns.count, sizeof(struct showing)));
     list_append(&trial->jobs, &job->link);
     trial->running++;
-    start_run(job);
+    start_run(job, NULL);
     return true;
 }
 
@@ -186,6 +253,7 @@ static void finish_job(struct trial *trial, struct job *job)
     trial->done++;
     list_remove(&trial->jobs, &job->link);
     example_cleanup(example);
+    free(job->marks);
     free(job->showings);
     free(job);
 }
@@ -210,8 +278,25 @@ static void run_cases(struct trial *trial, struct cases *cases, size_t concurren
     }
 }
 
+// Cases from a pipe have no batch unless one is named, and share nothing with any other attempt.
+static struct digest identify(const char *batch, const json_t *definition)
+{
+    AUTO(buffer) struct buffer text = {0};
+    json_print_text(&text, batch);
+    json_print(&text, definition);
+    struct digest identity;
+    if (batch)
+        crypto_generichash(identity.bytes, sizeof identity, (unsigned char *)text.data, text.size, NULL, 0);
+    else
+        randombytes_buf(identity.bytes, sizeof identity);
+    return identity;
+}
+
 static bool fetch_patterns(struct trial *trial, const struct cli_arguments *arguments)
 {
+    const char *name = cli_value(arguments, "batch");
+    AUTO(text) char *batch = name ? text_copy(name) : realpath(eval_cases_path(arguments), NULL);
+    trial->resumable = batch;
     for (size_t i = 0; i + 1 < arguments->operand_count; i++) {
         AUTO(json) json_t *shown = remote_pattern(&trial->remote, arguments->operands[i]);
         if (!shown)
@@ -223,14 +308,19 @@ static bool fetch_patterns(struct trial *trial, const struct cli_arguments *argu
             return remote_refuse(&trial->remote, "this release cannot read %s: %s", arguments->operands[i],
                                  err.message);
         VECTOR_PUSH(&trial->patterns, pattern);
+        VECTOR_PUSH(&trial->identities, identify(batch, json_object_get(shown, "definition")));
         scoreboard_enter(trial->board, pattern);
     }
     return true;
 }
 
-// The file is never overwritten: answers in it were paid for.
+// A recording is never overwritten: answers in it were paid for. What an interrupted attempt left is written
+// again, from the daemon's record.
 static bool start_saving(struct trial *trial)
 {
+    if (access(trial->save_path, F_OK) == 0)
+        return remote_refuse(&trial->remote, "%s exists already; --save never replaces a file",
+                             trial->save_path);
     AUTO(json)
     json_t *listing =
         remote_request(&trial->remote, &(struct convene_request){.path = CONVENE_LIST("v1", "agents")});
@@ -244,10 +334,17 @@ static bool start_saving(struct trial *trial)
         if (json_array_size(json_object_get(agent, "capabilities")))
             json_array_append_new(agents, pick(agent, CONVENE_LIST("id", "capabilities", "replicas", "weight",
                                                                    "defaultConfidence", "cost")));
-    trial->save = fopen(trial->save_path, "wxe");
+    trial->partial_path = text_format("%s.partial", trial->save_path);
+    trial->save = fopen(trial->partial_path, "we");
     if (!trial->save)
-        return remote_refuse(&trial->remote, "cannot create %s: %s", trial->save_path, strerror(errno));
+        return remote_refuse(&trial->remote, "cannot create %s: %s", trial->partial_path, strerror(errno));
     return save_line(trial, line);
+}
+
+static bool finish_saving(struct trial *trial)
+{
+    return (fclose(STEAL(trial->save)) == 0 && rename(trial->partial_path, trial->save_path) == 0) ||
+           remote_refuse(&trial->remote, "cannot write %s: %s", trial->save_path, strerror(errno));
 }
 
 static void trial_cleanup(struct trial *trial)
@@ -256,6 +353,9 @@ static void trial_cleanup(struct trial *trial)
     VECTOR_EACH(pattern, &trial->patterns)
         pattern_release(*pattern);
     VECTOR_FREE(&trial->patterns);
+    VECTOR_FREE(&trial->identities);
+    map_free_values(&trial->asked);
+    free(trial->partial_path);
     if (trial->save)
         (void)fclose(trial->save);
 }
@@ -274,7 +374,17 @@ enum exit_status eval_live(const struct cli_arguments *arguments, struct cases *
         return eval_refuse_cases(arguments, &err);
     if (trial.save_path && !start_saving(&trial))
         return remote_fail(&trial.remote);
+    terminal_on_interrupt("interrupted; the runs that have started go on%s",
+                          trial.resumable ? ", and the same command resumes" : "");
     run_cases(&trial, cases, concurrency);
     trial.remote.error = trial.failure;
-    return trial.failure.kind ? remote_fail(&trial.remote) : EXIT_DONE;
+    if (trial.failure.kind || (trial.save && !finish_saving(&trial)))
+        return remote_fail(&trial.remote);
+    struct terminal terminal = terminal_open(stderr);
+    if (trial.replayed)
+        terminal_say(&terminal, STYLE_NOTICE,
+                     "convene: %zu of the %zu runs came from an earlier attempt; a new --batch NAME asks the "
+                     "agents again",
+                     trial.replayed, trial.done * trial.patterns.count);
+    return EXIT_DONE;
 }

@@ -383,7 +383,7 @@ class LiveEval(InFolder, Case):
             self.report(self.daemon.folder / f"patterns/{self.pattern}.yaml", "saved.jsonl"), live
         )
 
-        self.assertIn("File exists", self.live("--save", "saved.jsonl", self.pattern, cases, status=2))
+        self.assertIn("exists already", self.live("--save", "saved.jsonl", self.pattern, cases, status=2))
         self.assertEqual([(self.folder / "saved.jsonl").read_text(), len(self.tasks())], [saved, 36])
 
     @given(PATTERN)
