@@ -16,7 +16,8 @@ struct convene_client_options {
     const char *url;     // default: CONVENE_DEFAULT_URL. Proxy variables are ignored
     const char *token;   // default: none
     const char *ca_file; // for https, certificates to trust in place of the system's
-    // How long a request is repeated when a daemon that has answered before is gone, or answers 429 or 503.
+    // How long a request is repeated when it is cut off, when a daemon that has answered before is gone, or
+    // when the answer is 429 or 503.
     // Runs and messages carry an Idempotency-Key, so a repeat never makes a second one.
     // Default: 30 seconds. Negative: never repeat.
     int64_t patience_ms;

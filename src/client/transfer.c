@@ -114,6 +114,7 @@ static void recycle(struct transfer *transfer)
     draft_cleanup(&transfer->body);
     draft_cleanup(&transfer->reply);
     transfer->failing_since = transfer->status = 0;
+    transfer->cut_off = false;
     move(transfer, &transfer->client->spare);
 }
 
@@ -269,12 +270,26 @@ bool transfer_replayed(struct transfer *transfer)
     return curl_easy_header(transfer->easy, "Idempotent-Replayed", 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
 }
 
-static bool worth_repeating(const struct transfer *transfer, CURLcode result)
+// A daemon that has never answered may still have acted on a request that was cut off, so it is waited for.
+// What hangs up a second time is taken to be no daemon.
+static bool may_have_arrived(struct transfer *transfer, CURLcode result)
+{
+    if (transfer->cut_off)
+        return result == CURLE_COULDNT_CONNECT;
+    long sent = 0;
+    curl_easy_getinfo(transfer->easy, CURLINFO_REQUEST_SIZE, &sent);
+    transfer->cut_off = sent > 0 && result != CURLE_OPERATION_TIMEDOUT;
+    return transfer->cut_off;
+}
+
+static bool worth_repeating(struct transfer *transfer, CURLcode result)
 {
     if (result == CURLE_OK) // 502 and 504 are a proxy's, which may have passed the request on
         return transfer->status == 429 || transfer->status == 503 ||
                (transfer->repeatable && (transfer->status == 502 || transfer->status == 504));
-    return transfer->client->reached && (transfer->repeatable || result == CURLE_COULDNT_CONNECT);
+    if (!transfer->client->reached)
+        return transfer->repeatable && may_have_arrived(transfer, result);
+    return transfer->repeatable || result == CURLE_COULDNT_CONNECT;
 }
 
 // Each rest is a quarter of the time that it has been failing. Returns false once the patience is used up.

@@ -47,6 +47,7 @@ struct transfer {
     int status;
     bool repeatable; // sending it twice does no harm
     bool stream;
+    bool cut_off; // it was sent once, and the connection broke
     int64_t failing_since, due;
     transfer_done *done;
     void *context;

@@ -4,6 +4,7 @@ import json
 import signal
 import sqlite3
 import ssl
+import time
 from pathlib import Path
 
 from harness import (
@@ -21,6 +22,7 @@ from harness import (
     token,
 )
 from harness.commands import Commands, refusing_url
+from harness.relay import Relay
 
 VOTE = """
     description: Three agents vote
@@ -181,6 +183,36 @@ class Running(Commands):
         self.assert_result(self.finish({"id": run}), 0.5)
         self.assertIn('admin/me sent on chat: "plain words"', self.cli("runs", "show", run).stdout)
         self.assert_refused(["send", run, "chat", "late"], 1, "")
+
+
+class FirstRequest(Commands):
+    """The connection breaks before the daemon has answered anything."""
+
+    def relay(self, port=0):
+        relay = Relay([self.daemon.port], port)
+        self.addCleanup(relay.close)
+        return relay
+
+    @given("""
+        channels: {chat: {external: true}}
+        steps: [{send: {channel: chat, value: hello}}, {recv: {channel: chat}}]
+    """)
+    def test_it_is_repeated_when_the_daemon_is_back(self):
+        run = self.start()
+        self.await_events(run, "channel.sent")
+        first = Relay([self.daemon.port])
+        first.saboteur = lambda _: first.close() or "after"
+        reader = self.spawn("recv", run["id"], "chat", "--url", f"http://{HOST}:{first.port}")
+        self.await_events(run, "channel.received")
+        time.sleep(0.2)  # for it to be refused a few times
+        self.relay(first.port)
+        self.assertEqual(reader.communicate(timeout=PATIENCE), ('"hello"\n', ""))
+
+    def test_a_port_that_always_hangs_up_is_no_daemon(self):
+        relay, requests = self.relay(), []
+        relay.saboteur = lambda data: requests.append(data) or "before"
+        self.assert_refused(["runs", "list", "--url", f"http://{HOST}:{relay.port}"], 3, "no daemon")
+        self.assertEqual(len(requests), 2)
 
 
 class Explaining(Commands):
