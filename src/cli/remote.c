@@ -7,6 +7,8 @@
 #include "os/file.h"
 #include "json/print.h"
 
+#include <arpa/inet.h>
+#include <curl/curl.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -32,12 +34,31 @@ static const char *setting(const struct cli_arguments *arguments, const char *op
     return given ? given : inherited && *inherited ? inherited : NULL;
 }
 
+// By how it is written: what a name resolves to can change before the request.
+static bool is_loopback(const char *text)
+{
+    CURLU *url = memory_check(curl_url());
+    char *host = NULL;
+    struct in_addr address;
+    bool loopback = !curl_url_set(url, CURLUPART_URL, text, 0) &&
+                    !curl_url_get(url, CURLUPART_HOST, &host, 0) &&
+                    (strcasecmp(host, "localhost") == 0 || text_equal(host, "[::1]") ||
+                     (inet_pton(AF_INET, host, &address) == 1 &&
+                      ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET));
+    curl_free(host);
+    curl_url_cleanup(url);
+    return loopback;
+}
+
+// These hold the admin token of a daemon on this machine, so no other host is sent one unasked.
 static const char *find_token_file(struct remote *remote)
 {
     static const char *const places[] = {"./convene.token", "/var/lib/convene/convene.token"};
     for (size_t i = 0; i < COUNT(places); i++) {
-        if (access(places[i], R_OK) == 0)
-            return places[i];
+        if (access(places[i], R_OK) == 0) {
+            remote->withheld_token = is_loopback(remote->url) ? NULL : places[i];
+            return remote->withheld_token ? NULL : places[i];
+        }
         if (errno == EACCES && !remote->forbidden_token)
             remote->forbidden_token = places[i];
     }
@@ -69,12 +90,12 @@ static bool read_token(struct remote *remote, const struct cli_arguments *argume
 
 bool remote_open(struct remote *remote, const struct cli_arguments *arguments)
 {
-    AUTO(text) char *token = NULL;
-    if (!read_token(remote, arguments, &token))
-        return false;
     remote->json = cli_value(arguments, "json");
     remote->url = setting(arguments, "url", "CONVENE_URL");
     remote->url = remote->url ? remote->url : CONVENE_DEFAULT_URL;
+    AUTO(text) char *token = NULL;
+    if (!read_token(remote, arguments, &token))
+        return false;
     struct convene_client_options options = {
         .url = remote->url, .token = token, .ca_file = setting(arguments, "ca-file", "CONVENE_CA_FILE")};
     return (remote->client = convene_client_new(&options, &remote->error));
@@ -91,6 +112,10 @@ static char *explain_token(const struct remote *remote)
     if (remote->token_source)
         return text_format("the daemon at %s does not know the token in %s; %s", remote->url,
                            remote->token_source, way_out);
+    if (remote->withheld_token)
+        return text_format(
+            "the daemon at %s needs a token, and %s is sent unasked only to a loopback address; %s",
+            remote->url, remote->withheld_token, way_out);
     if (remote->forbidden_token)
         return text_format(
             "the daemon needs a token, and you may not read %s; use sudo, --token-file or CONVENE_TOKEN",

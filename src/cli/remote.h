@@ -28,6 +28,7 @@ struct remote {
     const char *url;
     const char *token_source;    // a file or a variable; NULL: no token was found
     const char *forbidden_token; // a file that may hold one, but not for this user
+    const char *withheld_token;  // a file that holds one, but not for a daemon elsewhere
     bool json;                   // --json was given
 };
 

@@ -348,6 +348,18 @@ class Mistakes(Commands):
         self.assert_refused([*words, "--token-file", "absent"], 2, "cannot read absent")
         self.assert_refused(words, 2, "line break", CONVENE_TOKEN=f"{ADMIN}\nX-More: 1")
 
+    def test_a_token_that_was_only_found_stays_on_this_machine(self):
+        (self.folder / "convene.token").write_text(ADMIN)
+        relay, sent = Relay([self.daemon.port]), []
+        self.addCleanup(relay.close)
+        relay.saboteur = sent.append
+        # This reaches the relay too, but is not written as a loopback address.
+        words = ["agents", "list", "--url", f"http://0.0.0.0:{relay.port}"]
+        self.assert_refused(words, 2, "./convene.token", "--token-file", CONVENE_TOKEN="")
+        self.assertNotIn(ADMIN.encode(), b"".join(sent))
+        self.cli(*words, "--token-file", "convene.token", CONVENE_TOKEN="")
+        self.cli("agents", "list", "--url", f"http://LocalHost:{relay.port}", CONVENE_TOKEN="")
+
     @given(FIELDS)
     def test_each_gets_one_sentence(self):
         run = ["run", self.pattern]
