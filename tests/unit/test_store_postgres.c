@@ -326,6 +326,8 @@ START_TEST(a_foreign_or_newer_schema_and_a_bad_url_are_refused)
     fixture_sql(fixture.database, "UPDATE convene.settings SET version = 99");
     assert_refused(&fixture, fixture.database, "version 99");
     assert_refused(&fixture, "postgresql://user:secret%zz@127.0.0.1/name", "malformed");
+    assert_refused(&fixture, "postgresql://user:secret/rest@127.0.0.1/name", "malformed");
+    assert_refused(&fixture, "postgresql://user:a@secret@127.0.0.1/name", "malformed");
     AUTO(text) char *absent = text_format("%s-absent?password=secret", fixture.database);
     assert_refused(&fixture, absent, "does not exist");
 }

@@ -161,19 +161,30 @@ static void ignore_notice(UNUSED void *context, UNUSED const char *message)
 {
 }
 
+// libpq's complaint about a URL could quote the password. So could a failure to connect, where a bare @ or /
+// in the password has made a part of it the host, the port or the database's name.
+static bool is_well_formed(const char *url)
+{
+    PQconninfoOption *parts = PQconninfoParse(url, NULL);
+    if (!parts)
+        return false;
+    PQconninfoFree(parts);
+    const char *rest = strstr(url, "://") + strlen("://");
+    size_t user = strcspn(rest, "@/");
+    rest += rest[user] == '@' ? user + 1 : 0;
+    return rest[strcspn(rest, "@?")] != '@';
+}
+
 // The URL comes last, so that it can override these.
 static bool connect_to_server(struct pg *pg)
 {
     static const char *const keys[] = {
         "connect_timeout", "target_session_attrs", "keepalives_idle", "application_name", "dbname", NULL};
     const char *values[] = {"3", "read-write", "30", "convene", pg->url, NULL};
-    // libpq's complaint could quote the password.
-    PQconninfoOption *parts = PQconninfoParse(pg->url, NULL);
-    if (!parts)
+    if (!is_well_formed(pg->url))
         return lose_connection(pg,
                                "its URL is malformed; the form is postgresql://USER:PASSWORD@HOST:PORT/NAME,"
                                " with special characters percent-encoded");
-    PQconninfoFree(parts);
     pg->connection = memory_check(PQconnectdbParams(keys, values, true));
     if (PQstatus(pg->connection) != CONNECTION_OK || PQsetnonblocking(pg->connection, true) != 0)
         return lose_connection(pg, NULL);
