@@ -356,6 +356,7 @@ static bool on_stream_grown(void *context, const struct buffer *body)
 void call_proceed(struct call *call)
 {
     struct talk *talk = &call->talk;
+    pool_refresh_call(call);
     if (!call->started) {
         call->started = true;
         ev_clear_pending(loop_of(call), &call->pause);

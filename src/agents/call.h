@@ -98,6 +98,8 @@ void session_release(struct session *session);
 
 // Brings the roster in step with the lane.
 void pool_publish(struct lane *lane);
+// Gives a call that is about to be sent its agent's latest settings, unless it is tied to the earlier ones.
+void pool_refresh_call(struct call *call);
 
 // call.c
 

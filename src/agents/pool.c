@@ -13,6 +13,17 @@ static struct peer *find_peer(const struct pool *pool, const char *name)
     return current(map_get_bytes(&pool->lanes, name, strcspn(name, "#")));
 }
 
+void pool_refresh_call(struct call *call)
+{
+    struct peer *latest = current(call->peer->lane);
+    const struct protocol *protocol = call->talk.agent->protocol;
+    if (!latest || latest == call->peer || latest->agent->protocol != protocol || protocol->greeting.write)
+        return;
+    peer_release(call->peer);
+    call->peer = peer_hold(latest);
+    call->talk.agent = latest->agent;
+}
+
 void pool_publish(struct lane *lane)
 {
     const struct peer *peer = current(lane);

@@ -12,7 +12,9 @@ struct registration {
     char *id;
     bool present;   // in the pool
     size_t changes; // on their way to the store
-    int64_t expires_at;
+    int64_t expires_at, ttl;
+    int64_t spared_until; // for one that had no way to renew
+    bool shut_out;        // nothing could be written when its time last ran out
     ev_timer expiry;
 };
 
@@ -42,12 +44,36 @@ static void remove_from_pool(struct registration *registration)
 static void on_committed(void *context, const struct error *err, enum store_outcome outcome,
                          const struct record_change *existing);
 
+static void schedule_expiry(struct registration *registration)
+{
+    struct ev_loop *loop = registration->api->options.loop;
+    ev_timer_stop(loop, &registration->expiry);
+    if (registration->expires_at == NEVER)
+        return;
+    int64_t at = MAX(registration->expires_at, registration->spared_until);
+    ev_timer_set(&registration->expiry, (double)(at - clock_now()) / 1000, 0);
+    ev_timer_start(loop, &registration->expiry);
+}
+
+// Dropping it would fail the very runs that have waited for the daemon or the database to come back.
+static void spare(struct registration *registration)
+{
+    registration->spared_until = clock_now() + registration->ttl;
+    schedule_expiry(registration);
+}
+
 static void on_expiry(UNUSED struct ev_loop *loop, ev_timer *expiry, UNUSED int events)
 {
     struct registration *registration = CONTAINER_OF(expiry, struct registration, expiry);
     // A renewal that is being committed came in time, and a deletion after it would undo it.
     if (registration->changes)
         return;
+    bool was_shut_out = registration->shut_out;
+    registration->shut_out = !runtime_check_writable(registration->api->runtime, NULL);
+    if (was_shut_out || registration->shut_out) {
+        spare(registration);
+        return;
+    }
     log_message(LOG_INFO, "dropped the agent %s, which did not renew its ttl", registration->id);
     remove_from_pool(registration);
     // Another node may have just renewed it.
@@ -69,21 +95,14 @@ static struct registration *registration_of(struct api *api, const char *id)
     return registration;
 }
 
-static void schedule_expiry(struct registration *registration)
-{
-    struct ev_loop *loop = registration->api->options.loop;
-    ev_timer_stop(loop, &registration->expiry);
-    if (registration->expires_at == NEVER)
-        return;
-    ev_timer_set(&registration->expiry, (double)(registration->expires_at - clock_now()) / 1000, 0);
-    ev_timer_start(loop, &registration->expiry);
-}
-
 static void add_to_pool(struct registration *registration, struct agent *agent, int64_t expires_at)
 {
     pool_put(registration->api->options.pool, agent);
     registration->present = true;
     registration->expires_at = expires_at;
+    registration->ttl = agent_ttl(agent);
+    registration->spared_until = 0;
+    registration->shut_out = false;
 }
 
 static void on_committed(void *context, const struct error *err, UNUSED enum store_outcome outcome,
@@ -124,7 +143,6 @@ void registrations_change(struct api *api, const char *id, struct agent *agent, 
     store_commit_record(api->options.store, &record, on_committed, change);
 }
 
-// One whose time has passed is dropped as the loop starts.
 static bool restore_one(void *context, const struct stored_record *record)
 {
     struct api *api = context;
@@ -164,7 +182,10 @@ static void on_notice(void *context, const struct stored_record *record)
 bool registrations_restore(struct api *api, struct error *err)
 {
     store_follow(api->options.store, RECORD_AGENT, on_notice, api);
-    return store_read_now(api->options.store, restore_all, api, err);
+    bool restored = store_read_now(api->options.store, restore_all, api, err);
+    MAP_EACH(entry, &api->registrations)
+        spare(entry->value);
+    return restored;
 }
 
 void registrations_cleanup(struct api *api)

@@ -122,6 +122,8 @@ struct runtime_stats {
     double commit_seconds;
 };
 struct runtime_stats runtime_stats(const struct runtime *runtime);
+// False, with ERR_UNAVAILABLE, while nothing can be written.
+bool runtime_check_writable(const struct runtime *runtime, struct error *err);
 
 // Called for each run that finishes, once that is durable.
 struct run_report {

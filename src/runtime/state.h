@@ -136,8 +136,6 @@ void runtime_tick(struct runtime *runtime);
 void runtime_check_lease(struct runtime *runtime);
 bool pattern_is_visible(const json_t *visible, const char *name);
 bool refuse_unknown_run(struct error *err);
-// False, with ERR_UNAVAILABLE, while nothing can be written.
-bool runtime_check_writable(const struct runtime *runtime, struct error *err);
 
 // identity.c
 
