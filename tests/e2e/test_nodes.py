@@ -24,6 +24,7 @@ from harness import (
     Daemon,
     Gate,
     accepts,
+    agent,
     document,
     echoes,
     eventually,
@@ -241,6 +242,22 @@ class CutOff(Faults):
         self.assertNotIn("refused", self.inputs("a"))
 
 
+class ShutOut(Faults):
+    @given("agents: {capabilities: [guest]}")
+    def test_an_agent_is_not_dropped_while_it_cannot_renew(self):
+        self.script(guest=in_turn(hangs, echoes))
+        (node,) = self.start_nodes(1)
+        self.api.put("/v1/agents/guest", agent("guest", url=self.mocks.url("guest"), ttl="3s")).expect(201)
+        run = self.start("kept")
+        call = self.await_task("guest")
+        node.wire.flowing.clear()
+        call.await_closed()
+        time.sleep(1)
+        node.wire.flowing.set()
+        self.await_ready(node)
+        self.assert_result(self.finish(run), "kept")
+
+
 class Dropped(Faults):
     def test_a_connection_that_drops_during_a_commit_costs_nothing(self):
         node, turns, dropped = self.start_load(), itertools.count(), []
@@ -258,7 +275,15 @@ class Dropped(Faults):
         self.assertEqual(self.load.refused, set())
 
 
-class Restarted(Faults):
+class OwnServer(Faults):
+    """With a PostgreSQL server that no other test uses."""
+
+    def setUp(self):
+        super().setUp()
+        self.data, self.port = self.enterContext(tempfile.TemporaryDirectory()), free_port()
+        self.url = f"postgresql://convene@{HOST}:{self.port}"
+        self.start_server()
+
     def start_server(self):
         script = Path(__file__).parents[2] / "scripts/private-postgres"
         self.server = subprocess.Popen([script, self.data, str(self.port)], stderr=subprocess.DEVNULL)
@@ -270,10 +295,10 @@ class Restarted(Faults):
         self.server.send_signal(signal.SIGQUIT)
         self.server.wait()
 
+
+class Restarted(OwnServer):
     def test_while_the_database_is_away_clients_get_503_and_then_all_goes_on(self):
-        self.data, self.port = self.enterContext(tempfile.TemporaryDirectory()), free_port()
-        self.start_server()
-        self.start_load(server=f"postgresql://convene@{HOST}:{self.port}")
+        self.start_load(server=self.url)
         for outage in 0, LEASE:
             self.note_recorded()
             self.crash_server()
@@ -290,6 +315,24 @@ class Restarted(Faults):
             self.load.await_more()
         self.assert_nothing_lost_or_repeated()
         self.assertNotIn("refused", self.inputs("a"))
+
+
+class Standby(OwnServer):
+    def require_standby(self, name):
+        sql(self.database, f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")
+        sql(self.database, "SELECT pg_reload_conf()")
+        eventually(lambda: sql(self.database, "SHOW synchronous_standby_names") == name, "the reload")
+
+    @given("agents: {capabilities: [a]}")
+    def test_a_commit_that_the_standby_lacks_is_not_acted_on(self):
+        (node,) = self.start_nodes(1, self.url)
+        self.require_standby("absent")
+        self.assert_problem(self.submit({"input": 1}, headers=keyed(1)), 503, "UNAVAILABLE")
+        self.assertEqual(self.asked(), {})
+        self.require_standby("")
+        self.await_ready(node)
+        self.assert_result(self.submit({"input": 1}, headers=keyed(1), wait="20s").expect(200), 1)
+        self.assertEqual(self.asked(), {"a": 1})
 
 
 class Stopped(Faults):

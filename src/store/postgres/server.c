@@ -4,11 +4,13 @@
 #include "base/text.h"
 #include "os/log.h"
 
-// Stronger settings, such as remote_apply, are left alone. The timeout frees the locks of a node that is
-// paused in the middle of a transaction.
-static const char writer_settings[] = "SELECT set_config('synchronous_commit', 'on', false)"
-                                      " WHERE current_setting('synchronous_commit') = 'off';"
-                                      "SET idle_in_transaction_session_timeout = '5s'";
+// Stronger settings, such as remote_apply, are left alone. The first timeout frees the locks of a node that
+// is paused in the middle of a transaction. The second ends connections that their node has given up, which
+// would pile up behind a commit that waits for a standby.
+static const char writer_settings[] =
+    "SELECT set_config('synchronous_commit', 'on', false)"
+    " WHERE current_setting('synchronous_commit') = 'off';"
+    "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '30s'";
 
 // Nothing that the keeper writes needs to outlast a crash of the server.
 static const char keeper_settings[] = "SET synchronous_commit = off; LISTEN convene";
@@ -17,7 +19,7 @@ static bool read_settings(struct membership *member, struct error *err)
 {
     struct pg *pg = &member->writer.pg;
     pg_ready(pg);
-    pg_script(pg, "BEGIN");
+    pg_script(pg, "BEGIN; SET LOCAL lock_timeout = 0"); // a migration may take long
     if (!format_prepare_schema(pg, err))
         return false;
     AUTO(pg_rows)

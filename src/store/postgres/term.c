@@ -132,7 +132,8 @@ static bool ready_to_write(struct writer *writer)
 enum verdict { COMMITTED, NOT_COMMITTED, UNKNOWN };
 
 // Reads back whether the last commit was made. Counting one more first waits for it if it is still under way,
-// and refuses it if it has yet to arrive.
+// and refuses it if it has yet to arrive. The row is written either way: a commit that was cut off while it
+// waited for a synchronous standby can be read at once, and only a later one's wait shows that it got there.
 static enum verdict read_back(struct writer *writer, int64_t commit)
 {
     struct pg *pg = &writer->pg;
@@ -140,7 +141,10 @@ static enum verdict read_back(struct writer *writer, int64_t commit)
     pg_ready(pg);
     pg_send(pg, CLOSE_CONNECTIONS, PG_VALUES(pg_text(name)));
     const struct pg_value *values = PG_VALUES(pg_number(writer->node), pg_number(commit));
-    pg_send(pg, "UPDATE writers SET commits = $2 + 1 WHERE node = $1 AND commits < $2", values);
+    pg_send(
+        pg,
+        "UPDATE writers SET commits = CASE WHEN commits < $2 THEN $2 + 1 ELSE commits END WHERE node = $1",
+        values);
     AUTO(pg_rows) PGresult *rows = pg_query(pg, "SELECT commits = $2 FROM writers WHERE node = $1", values);
     return !PQntuples(rows) ? UNKNOWN : pg_get_number(rows, 0, 0) ? COMMITTED : NOT_COMMITTED;
 }
