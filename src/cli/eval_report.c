@@ -36,6 +36,10 @@ static void print_notes(struct terminal *terminal, const char *label, const json
     double failed = reply_number(pattern, "failedCalls");
     if (escalated > 0)
         terminal_say(terminal, STYLE_NOTICE, "%s: %.0f of the runs escalated", label, escalated);
+    double lacking = reply_number(pattern, "withoutField");
+    if (lacking > 0)
+        terminal_say(terminal, STYLE_NOTICE, "%s: %.0f of the outputs lack the judged field; see --field",
+                     label, lacking);
     if (failed > 0)
         terminal_say(terminal, STYLE_NOTICE,
                      "%s: %.0f of the calls failed, %.0f for want of a recorded answer", label, failed,

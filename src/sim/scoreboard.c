@@ -10,7 +10,7 @@ static const double levels[] = {0.5, 0.6, 0.7, 0.8, 0.9, 0.95};
 
 struct score {
     char *pattern, *version;
-    int64_t right, completed, escalated, same_as_first;
+    int64_t right, completed, escalated, same_as_first, without_field;
     int64_t failed[ERR_COUNT];
     int64_t calls, failed_calls, unrecorded;
     double cost;
@@ -106,7 +106,9 @@ void scoreboard_add(struct scoreboard *board, const struct example *example, str
     for (size_t i = 0; i < board->scores.count; i++) {
         struct buffer *key = i ? &board->given : &board->first;
         json_t *output = showings[i].output;
-        write_key(key, output ? judged_part(output, board->field, example->expected) : NULL);
+        json_t *judged = output ? judged_part(output, board->field, example->expected) : NULL;
+        write_key(key, judged);
+        board->scores.items[i].without_field += output && !judged;
         add_showing(&board->scores.items[i], &showings[i], same_key(key, &board->right));
         board->scores.items[i].same_as_first += same_key(key, &board->first);
         json_assign(&showings[i].output, NULL);
@@ -147,14 +149,14 @@ static json_t *describe_score(const struct score *score, int64_t cases)
                               json_pack("{s:f,s:I,s:I}", "minConfidence", levels[i], "passed",
                                         (json_int_t)record->judged, "right", (json_int_t)record->right));
     }
-    return json_pack("{s:s,s:s,s:I,s:o,s:o,s:o,s:o,s:I,s:I,s:o,s:I,s:I,s:I,s:o}", "name", score->pattern,
-                     "version", score->version, "right", (json_int_t)score->right, "accuracy",
-                     ratio((double)score->right, cases), "interval", interval(score->right, cases),
-                     "callsPerRun", ratio((double)score->calls, cases), "costPerRun",
-                     ratio(score->cost, cases), "completed", (json_int_t)score->completed, "escalated",
-                     (json_int_t)score->escalated, "failed", failed, "sameAsFirst",
-                     (json_int_t)score->same_as_first, "failedCalls", (json_int_t)score->failed_calls,
-                     "unrecordedCalls", (json_int_t)score->unrecorded, "thresholds", thresholds);
+    return json_pack(
+        "{s:s,s:s,s:I,s:o,s:o,s:o,s:o,s:I,s:I,s:o,s:I,s:I,s:I,s:I,s:o}", "name", score->pattern, "version",
+        score->version, "right", (json_int_t)score->right, "accuracy", ratio((double)score->right, cases),
+        "interval", interval(score->right, cases), "callsPerRun", ratio((double)score->calls, cases),
+        "costPerRun", ratio(score->cost, cases), "completed", (json_int_t)score->completed, "escalated",
+        (json_int_t)score->escalated, "failed", failed, "sameAsFirst", (json_int_t)score->same_as_first,
+        "failedCalls", (json_int_t)score->failed_calls, "unrecordedCalls", (json_int_t)score->unrecorded,
+        "withoutField", (json_int_t)score->without_field, "thresholds", thresholds);
 }
 
 static int compare_ids(const void *left, const void *right)

@@ -284,6 +284,7 @@ class Eval(InFolder):
             "failed": {"NO_CONSENSUS": 1},
             "failedCalls": 1,
             "unrecordedCalls": 1,
+            "withoutField": 0,
         }
         rates = {"accuracy": 0.5, "callsPerRun": 3, "costPerRun": 5.5}
         self.assertEqual(vote, {"name": "vote", "version": "1.0.0", "sameAsFirst": 4} | counts | rates)
@@ -312,6 +313,7 @@ class Eval(InFolder):
         cases = self.write_lines("cases.jsonl", [case(1, a=7)])
         self.assertEqual(self.report("vote.yaml", cases)["patterns"][0]["right"], 0)
         self.assertEqual(self.report("--field", "confidence", "vote.yaml", cases)["patterns"][0]["right"], 1)
+        self.assertIn("1 of the outputs lack", self.convene("eval", "--field", "verdct", "vote.yaml", cases))
 
     def test_the_guides_cases_file(self):
         text = re.findall(r'```json\n(\{"agents".*?)```', (TOP / "docs/choosing.md").read_text(), re.DOTALL)[
