@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 #include "base/text.h"
+#include "catalog/walk.h"
 #include "cli/remote.h"
 #include "cli/table.h"
 #include "os/file.h"
@@ -109,11 +110,15 @@ static enum exit_status push(const struct cli_arguments *arguments)
     if (!remote_open(&remote, arguments))
         return remote_fail(&remote);
     enum exit_status worst = EXIT_DONE;
+    size_t files = 0;
     for (size_t i = 0; i < arguments->operand_count && worst <= EXIT_FAILED; i++) {
+        if (walk_file_role(arguments->operands[i]) == ROLE_TEST) // which a shell's *.yaml brings along
+            continue;
+        files++;
         enum exit_status status = push_file(&remote, arguments->operands[i], cli_value(arguments, "dry-run"));
         worst = MAX(worst, status);
     }
-    return worst;
+    return files ? worst : cli_fail("found no pattern there; a pattern's tests are for 'convene test'");
 }
 
 static enum exit_status erase(const struct cli_arguments *arguments)
