@@ -90,6 +90,8 @@ static enum exit_status refuse_option(const struct cli_command *command, const s
         const struct cli_option *option = &command->options[optopt - FIRST_OPTION];
         return cli_misuse(command, "--%s %s value", option->name, option->value ? "needs a" : "takes no");
     }
+    if (optopt >= '0' && optopt <= '9')
+        return cli_misuse(command, "a negative number reads as an option; put it last, after the word --");
     if (optopt)
         return cli_misuse(command, "unknown option -%c", optopt);
     AUTO(text) char *name = text_copy_sized(word + 2, strcspn(word + 2, "="));

@@ -72,6 +72,9 @@ static enum exit_status refuse_command(const char *first, const char *both)
         print_commands(*second ? stdout : stderr, first);
         return *second ? EXIT_DONE : EXIT_USAGE;
     }
+    if (text_starts_with(first, "--") && *second)
+        return cli_misuse(NULL, "the command comes first, and options such as %.*s after it",
+                          (int)strcspn(first, "="), first);
     const char *best = two.best || group ? two.best : one.best;
     if (best)
         return cli_misuse(NULL, "unknown command '%s'; did you mean '%s'?", group ? both : first, best);

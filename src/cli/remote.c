@@ -130,6 +130,10 @@ static char *explain(const struct remote *remote)
     const struct convene_error *error = &remote->error;
     if (error->kind == CONVENE_UNREACHABLE && strcasestr(error->message, "certificate"))
         return text_format("%s; name its certificate authority with --ca-file", error->message);
+    if (error->kind == CONVENE_UNREACHABLE && !strstr(error->message, strerror(ECONNREFUSED)))
+        return text_format(
+            "%s; check the address, and whether it takes http or https, and give it with --url",
+            error->message);
     if (error->kind == CONVENE_UNREACHABLE)
         return text_format("%s; start one with 'convene serve', or name another with --url", error->message);
     if (error->kind == CONVENE_BAD_REPLY)

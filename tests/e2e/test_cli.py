@@ -179,8 +179,8 @@ class Running(Commands):
         self.cli("send", run, "chat", "plain words", "--as", "me")
         message = self.cli_json("recv", run, "chat", "--as", "me", "--wait", "forever", "--json")
         self.assertEqual(message, {"value": {"heard": "plain words"}, "from": self.pattern})
-        self.cli("send", run, "chat", "0.5")
-        self.assert_result(self.finish({"id": run}), 0.5)
+        self.cli("send", run, "chat", "--", "-0.5")
+        self.assert_result(self.finish({"id": run}), -0.5)
         self.assertIn('admin/me sent on chat: "plain words"', self.cli("runs", "show", run).stdout)
         self.assert_refused(["send", run, "chat", "late"], 1, "")
 
@@ -368,6 +368,8 @@ class Mistakes(Commands):
         rows = [
             (["rnu"], "did you mean 'run'"),
             (["runs", "lsit"], "did you mean 'runs list'"),
+            (["--url", "http://x", "runs", "list"], "the command comes first"),
+            (["send", "run_x", "chat", "-5"], "after the word --"),
             (["run"], "needs PATTERN"),
             (["run", "absent"], "absent"),
             (["run", "patterns/x.yaml"], "patterns push"),
@@ -412,5 +414,6 @@ class Encrypted(Commands):
         daemon.start()
         words = ["agents", "list", "--url", f"https://{HOST}:{daemon.port}/"]
         self.assert_refused(words, 3, "--ca-file")
+        self.assert_refused([*words[:-1], f"http://{HOST}:{daemon.port}"], 3, "http or https")
         self.cli(*words, "--ca-file", "ca.pem")
         self.cli(*words, CONVENE_CA_FILE="ca.pem")
