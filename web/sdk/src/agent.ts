@@ -38,8 +38,8 @@ export interface AgentOptions extends Pick<AgentSettings, Passed> {
 
 export interface ServedAgent {
   url: string;
-  /** Unregisters, waits for the open calls and stops listening. */
-  close(): Promise<void>;
+  /** Unregisters, waits for the open calls and stops listening. Pass `unregister: false` if others serve its `url`. */
+  close(options?: { unregister?: boolean }): Promise<void>;
 }
 
 /** Answers are kept for a daemon that crashed before it recorded them, up to these limits. */
@@ -166,13 +166,13 @@ export async function serveAgent<Input = unknown>(
   }
   const renewing = keepRenewing(register, ttl / 3, stop.signal, onError);
 
-  async function close() {
+  async function close({ unregister = true } = {}) {
     stop.abort();
     await renewing;
     // If the daemon is away or has dropped us, the ttl does the same job.
-    await client.deleteAgent(id, { signal: AbortSignal.timeout(FAREWELL_MS) }).catch(() => undefined);
+    if (unregister) await client.deleteAgent(id, { signal: AbortSignal.timeout(FAREWELL_MS) }).catch(() => undefined);
     await shutDown();
   }
   let closing: Promise<void> | undefined;
-  return { url, close: () => (closing ??= close()) };
+  return { url, close: (how) => (closing ??= close(how)) };
 }

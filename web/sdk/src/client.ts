@@ -122,15 +122,10 @@ export class Client {
 
   /** Each event after `after`, once and in order, until the run ends. A broken stream is taken up where it stopped. */
   async *events(id: string, { after = 0, signal }: Abortable & { after?: number } = {}): AsyncGenerator<RunEvent> {
-    for (let finished = false; ;) {
-      const before = after;
+    const path = route`/v1/runs/${id}/events`;
+    for (;;) {
       const request = { query: { after }, headers: { accept: 'text/event-stream' }, signal };
-      const { value: body } = await this.#transport.send(
-        'GET',
-        route`/v1/runs/${id}/events`,
-        request,
-        (reply) => reply.body,
-      );
+      const { value: body } = await this.#transport.send('GET', path, request, (reply) => reply.body);
       for await (const batch of body ? eventData(body) : []) {
         for (const data of batch) {
           const event = parseJson(data) as RunEvent;
@@ -139,10 +134,15 @@ export class Client {
           if (endsRun(event)) return;
         }
       }
-      // A stream that starts past the last event never shows the end.
-      if (finished && after === before) return;
-      finished = isFinished(await this.getRun(id, { signal }));
-      if (!finished) await pause(RECONNECT_MS, signal);
+      if (isFinished(await this.getRun(id, { signal }))) break;
+      await pause(RECONNECT_MS, signal);
+    }
+    // A stream that starts past the last event looks like one that broke. A page says whether there is more.
+    for (let more = true; more;) {
+      const page = await this.#call<{ events: RunEvent[]; more: boolean }>('GET', path, { query: { after }, signal });
+      yield* page.events;
+      after = page.events.at(-1)?.seq ?? after;
+      more = page.more;
     }
   }
 
@@ -166,7 +166,7 @@ export class Client {
 
   /** A run's `external` channels. `as` makes several parties under one token. */
   channels(runId: string, { as }: { as?: string } = {}): ChannelPort {
-    return openPort(this.#transport, route`/v1/runs/${runId}`, { take: newKey }, { query: { as } });
+    return openPort(this.#transport, route`/v1/runs/${runId}`, newKey(), { query: { as } });
   }
 
   /** The open ones, oldest first: all of them, or the first `limit`. */

@@ -22,10 +22,22 @@ export interface ChannelPort {
   tryRecv: <Received = unknown>(channel: Channel<never, Received> | string) => Promise<Received | null>;
 }
 
-/** Hands out the `Idempotency-Key` of each operation of a series. One that came to nothing gives its key back. */
-export interface Keys {
-  take(series: string): string;
-  giveBack?(series: string, key: string): void;
+/**
+ * Numbers the sends, or the receives, on one channel. One that came to nothing gives its number back, so a handler that runs again
+ * after a restart meets the same numbers however often it polls.
+ */
+class Numbers {
+  readonly #unused: number[] = [];
+  #count = 0;
+
+  take(): number {
+    return this.#unused.shift() ?? ++this.#count;
+  }
+
+  giveBack(number: number): void {
+    this.#unused.push(number);
+    this.#unused.sort((a, b) => a - b);
+  }
 }
 
 const DEFAULT_TIMEOUT_MS = 300_000;
@@ -40,25 +52,49 @@ const parse = (channel: Target, message: unknown) =>
 const expired = (channel: Target, what: string, timeout: number) =>
   new ConveneError('CHANNEL_TIMEOUT', `the channel "${nameOf(channel)}" had no ${what} within ${timeout} ms`);
 
-export function openPort(transport: Transport, base: string, keys: Keys, common: Request): ChannelPort {
-  /** Repeats an operation under one key until it takes effect or `timeout` is over. With none, it tries once. */
-  async function operate(verb: 'send' | 'recv', channel: Target, { timeout, signal }: WaitOptions, body?: unknown) {
-    const series = route`/channels/${nameOf(channel)}/${verb}`;
-    const key = keys.take(series);
-    const signals = [signal, common.signal].filter((one) => one !== undefined);
-    const request = { ...common, key, body, signal: signals.length > 1 ? AbortSignal.any(signals) : signals[0] };
+const wasRefused = (error: unknown) => error instanceof ConveneError && error.code === 'INVALID_MESSAGE';
+
+/** Each `Idempotency-Key` is `keyPrefix`, the channel, the verb and a number. */
+export function openPort(transport: Transport, base: string, keyPrefix: string, common: Request): ChannelPort {
+  const counters = new Map<string, Numbers>();
+
+  /** Repeats a request until it takes effect or `timeout` is over. With none, it tries once. */
+  async function persist(path: string, request: Request, timeout: number | undefined) {
     const deadline = Date.now() + (timeout ?? 0);
     do {
       const wait = timeout === undefined ? undefined : deadline - Date.now();
       try {
-        const reply = await transport.json<{ value: unknown }>('POST', base + series, { ...request, wait });
+        const reply = await transport.json<{ value: unknown }>('POST', path, { ...request, wait });
         if (reply.status === 200) return reply;
       } catch (error) {
         if (!(error instanceof ConveneError && error.code === 'CHANNEL_FULL')) throw error;
       }
     } while (Date.now() < deadline);
-    keys.giveBack?.(series, key);
     return undefined;
+  }
+
+  async function operate(verb: 'send' | 'recv', channel: Target, { timeout, signal }: WaitOptions, body?: unknown) {
+    const series = route`/channels/${nameOf(channel)}/${verb}`;
+    const numbers = counters.get(series) ?? new Numbers();
+    counters.set(series, numbers);
+    const number = numbers.take();
+    const signals = [signal, common.signal].filter((one) => one !== undefined);
+    const request = {
+      ...common,
+      key: `${keyPrefix}${series}/${number}`,
+      body,
+      signal: signals.length > 1 ? AbortSignal.any(signals) : signals[0],
+    };
+    try {
+      const reply = await persist(base + series, request, timeout);
+      if (!reply) numbers.giveBack(number);
+      return reply;
+    } catch (error) {
+      // A recv that broke off may have taken a message, which its key then gets for the next one. A send that broke
+      // off may have been made, and under its key the next message would be dropped.
+      if (verb === 'recv' || wasRefused(error)) numbers.giveBack(number);
+      throw error;
+    }
   }
 
   return {

@@ -2,7 +2,7 @@
 import type { JsonSchema, Prompt } from './definition.js';
 import { ConveneError } from './errors.js';
 import { stringifyJson } from './json.js';
-import { openPort, type ChannelPort, type Keys } from './port.js';
+import { openPort, type ChannelPort } from './port.js';
 import type { Usage } from './resources.js';
 import { newKey, pause, Transport } from './transport.js';
 
@@ -45,27 +45,6 @@ export type Handler<Input> = (input: Input, ctx: AgentContext) => Answer | Promi
 const WATCH_MS = 500;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/**
- * Numbers the sends and the receives of each channel. Only those that took effect count, so a handler that runs again
- * after a restart meets the same numbers however often it polls.
- */
-function numberedKeys(): Keys {
-  const counts = new Map<string, number>();
-  const unused = new Map<string, string[]>();
-  return {
-    take(series) {
-      const spare = unused.get(series)?.shift();
-      if (spare) return spare;
-      const number = (counts.get(series) ?? 0) + 1;
-      counts.set(series, number);
-      return `${series}/${number}`;
-    },
-    giveBack(series, key) {
-      unused.set(series, [...(unused.get(series) ?? []), key]);
-    },
-  };
-}
-
 export class Work {
   /** The body of the reply: the answer, or the handler's error. */
   readonly reply: Promise<string>;
@@ -81,7 +60,7 @@ export class Work {
     const { signal } = this.#abort;
     this.#callback = new Transport(callback.url, callback.token, task.timeoutMs, true);
     this.#forget = forget;
-    const ctx = { ...openPort(this.#callback, '', numberedKeys(), { signal }), task, signal };
+    const ctx = { ...openPort(this.#callback, '', '', { signal }), task, signal };
     this.reply = answer(() => handler(input as never, ctx));
   }
 

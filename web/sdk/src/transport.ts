@@ -61,8 +61,19 @@ async function refusal(response: Response): Promise<ConveneError> {
 
 const isPassing = ({ code }: ConveneError) => ['UNREACHABLE', 'OVERLOADED', 'UNAVAILABLE'].includes(code);
 
-const wasRefused = ({ cause }: ConveneError) =>
-  ['ECONNREFUSED', 'ENOTFOUND'].includes((cause as { cause?: { code?: string } } | undefined)?.cause?.code ?? '');
+/** Whether the request may have arrived. Node.js says why fetch failed; a browser doesn't. */
+function wasCutOff({ cause }: Error): boolean {
+  const { code = '' } = (cause ?? {}) as { code?: string };
+  return !cause || ['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'UND_ERR_SOCKET', 'UND_ERR_HEADERS_TIMEOUT'].includes(code);
+}
+
+function checkUrl(url: string): void {
+  if (/^[^/]*(\/\/)?[^/]*@/.test(url))
+    throw new TypeError("the daemon's URL can't hold a user or a password; give a token");
+  if (!/^https?:\/\/./i.test(url))
+    throw new TypeError(`the daemon's URL must start with http:// or https://, but is "${url}"`);
+  if (!URL.canParse(url)) throw new TypeError(`the daemon's address "${url}" is not a URL`);
+}
 
 export class Transport {
   readonly url: string;
@@ -70,10 +81,9 @@ export class Transport {
   readonly #retryFor: number;
   #reached: boolean;
 
-  /** Unless the daemon is `known` to be there, a refused first connection means a wrong address and fails at once. */
+  /** Unless the daemon is `known` to be there, a first connection that can't be made means a wrong address and fails at once. */
   constructor(url: string, token: string | undefined, retryFor: number, known = false) {
-    if (!/^https?:\/\/./i.test(url))
-      throw new TypeError(`the daemon's URL must start with http:// or https://, but is "${url}"`);
+    checkUrl(url);
     const secret = token?.trim();
     if (secret && !/^[ -~]+$/.test(secret)) throw new TypeError('the token must be one line of ASCII text');
     this.url = url.replace(/\/+$/, '');
@@ -106,7 +116,8 @@ export class Transport {
       let failure: ConveneError;
       let retryAfter = 0;
       try {
-        const response = await fetch(this.#address(path, request.query, waitEnds), { method, headers, body, signal });
+        const address = this.#address(path, request.query, waitEnds);
+        const response = await fetch(address, { method, headers, body, signal, redirect: 'manual' });
         this.#reached = true;
         if (response.ok) return { status: response.status, value: await read(response) };
         retryAfter = 1000 * Number(response.headers.get('retry-after')) || 0;
@@ -115,7 +126,7 @@ export class Transport {
         signal?.throwIfAborted();
         const why = ((cause as Error).cause as Error | undefined)?.message || (cause as Error).message;
         failure = new ConveneError('UNREACHABLE', `can't reach convene at ${this.url}: ${why}`, { cause });
-        this.#reached ||= !wasRefused(failure);
+        this.#reached ||= wasCutOff(cause as Error);
       }
       giveUpAt ??= Date.now() + this.#retryFor;
       if (!isPassing(failure) || !this.#reached || Date.now() >= giveUpAt) throw failure;

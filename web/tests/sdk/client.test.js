@@ -1,5 +1,7 @@
 // The builder, the client and served agents, against a real daemon.
 import { channel, Client, parseJson, PatternBuilder, RunError, serveAgent, stringifyJson } from 'convene';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { deferred, serveAll } from '../support/agents.js';
@@ -22,6 +24,22 @@ async function register(name, build) {
 
 const oneCall = (name, more = (builder) => builder) =>
   register(name, (builder) => more(builder.agents({ capabilities: [name], min: 1 })));
+
+/** Stands between the client and the daemon. `answer` gets each request's reply, and passes on what it likes. */
+async function behindProxy(answer) {
+  const proxy = createServer(async (request, response) => {
+    const { method, headers, url } = request;
+    const body = Buffer.concat(await request.toArray());
+    const reply = await fetch(daemon.url + url, { method, headers, body: body.length ? body : undefined });
+    const text = await reply.text();
+    const pass = (part = text) =>
+      response.writeHead(reply.status, { 'content-type': reply.headers.get('content-type') }).end(part);
+    answer({ request, response, pass, text });
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void proxy.close().closeAllConnections());
+  return new Client({ url: `http://127.0.0.1:${proxy.address().port}`, token: TOKEN });
+}
 
 describe('the builder', () => {
   test('runs a consensus, by version range', async () => {
@@ -128,6 +146,42 @@ describe('the client', () => {
     );
   });
 
+  test('does not repeat a first request that can never work, or show a password', async () => {
+    const url = daemon.url.replace('http:', 'https:');
+    await expect(new Client({ url, retryFor: Infinity }).listRuns()).rejects.toMatchObject({ code: 'UNREACHABLE' });
+    expect(() => new Client({ url: 'http://127.0.0.1:99999' })).toThrow('is not a URL');
+    for (const start of ['http://', 'ftp://'])
+      expect(() => new Client({ url: `${start}me:secret@127.0.0.1` })).toThrow(/^(?!.*secret).*password/);
+  });
+
+  test('does not follow a redirect, which would turn a POST into a GET', async () => {
+    const moved = await behindProxy(({ request, response, pass }) =>
+      request.method === 'POST' ? response.writeHead(301, { location: request.url }).end() : pass(),
+    );
+    await expect(moved.registerPattern('name: a')).rejects.toMatchObject({ code: 'BAD_REPLY', status: 301 });
+  });
+
+  test('misses no event of a finished run whose streams are cut short', async () => {
+    const { id } = await client.waitForRun((await client.startRun(await register('blink', (b) => b.sleep(1)))).id);
+    const cut = await behindProxy(({ request, pass }) =>
+      request.headers.accept.includes('stream') ? pass('') : pass(),
+    );
+    const types = [];
+    for await (const { type } of cut.events(id)) types.push(type);
+    expect(types).toEqual(['run.started', 'step.started', 'step.finished', 'run.completed']);
+  });
+
+  test('gives the next recv the message that an aborted one had taken', async () => {
+    const line = channel({ name: 'line', external: true });
+    const { id } = await client.startRun(
+      await register('tell', (b) => b.send(line, 'one').send(line, 'two').sleep('1h')),
+    );
+    const stop = new AbortController();
+    const me = (await behindProxy(({ pass }) => (stop.signal.aborted ? pass() : stop.abort()))).channels(id);
+    await expect(me.recv(line, stop)).rejects.toMatchObject({ name: 'AbortError' });
+    expect([await me.recv(line), await me.tryRecv(line)]).toEqual(['one', 'two']);
+  });
+
   test('takes a token as it was read from a file', async () => {
     await expect(new Client({ url: `${daemon.url}/`, token: `${TOKEN}\r\n` }).listEscalations()).resolves.toEqual([]);
   });
@@ -138,10 +192,12 @@ describe('the client', () => {
       id: 9007199254740993n,
       text: '9007199254740993 \u0000😀',
       share: 0.30000000000000004,
+      huge: [1e20, -(2 ** 64), 2 ** 63],
       list: [-9223372036854775808n],
     };
     expect((await client.executePattern(await oneCall('echo'), value)).result).toEqual(value);
     expect(parseJson(stringifyJson(2n ** 62n))).toBe(2n ** 62n);
+    expect(parseJson(stringifyJson(['\n'.repeat(8e6), 2n ** 62n]))[1]).toBe(2n ** 62n);
     await expect(client.startRun('echo', { n: NaN })).rejects.toThrow('"n" is NaN');
   });
 
@@ -245,6 +301,12 @@ describe('a served agent', () => {
     await daemon.start();
     expect((await client.waitForRun(id)).output.result).toBe('reply');
     await expect(me.tryRecv(line)).rejects.toMatchObject({ code: 'RUN_FINISHED' });
+  });
+
+  test('stays registered when it leaves its address to another process', async () => {
+    const agent = await serveAgent({ id: 'shared', capabilities: ['shared'], client }, () => ({ result: 1 }));
+    await agent.close({ unregister: false });
+    expect((await client.getAgent('shared')).url).toBe(agent.url);
   });
 
   test('renews its registration, answers only the daemon, and unregisters', async () => {
