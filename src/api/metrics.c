@@ -252,10 +252,13 @@ static void print_agents(struct page *page, const struct api *api)
 void metrics_show(struct request *request)
 {
     struct page page = {.out = &request->out};
-    print_daemon(&page, request->api);
-    print_node(&page, store_node(request->api->options.store));
     print_patterns(&page, request->api->metrics, request->token);
-    print_agents(&page, request->api);
+    // The rest count the runs of every pattern together.
+    if (!request->token->patterns) {
+        print_daemon(&page, request->api);
+        print_node(&page, store_node(request->api->options.store));
+        print_agents(&page, request->api);
+    }
     request_reply(request, &(struct server_reply){.status = 200,
                                                   .type = "text/plain; version=0.0.4; charset=utf-8",
                                                   .body = &request->out});

@@ -70,14 +70,28 @@ static void on_published(void *context, const struct error *err, bool changed)
         reply_with_pattern(request, changed ? 201 : 200, pattern->name, pattern->version);
 }
 
+// A pattern's runs show all that its sub-patterns do, so a token may only build on those that it sees.
+static char *first_hidden(const struct token *token, const struct pattern *pattern)
+{
+    if (!token_sees(token, pattern->name))
+        return text_copy(pattern->name);
+    VECTOR_EACH(use, &pattern->uses) {
+        AUTO(text) char *name = text_copy_sized(*use, strcspn(*use, "@"));
+        if (!token_sees(token, name))
+            return STEAL(name);
+    }
+    return NULL;
+}
+
 static void on_loaded(void *context)
 {
     struct request *request = context;
     struct pattern *pattern = request->own;
+    AUTO(text) char *hidden = pattern ? first_hidden(request->token, pattern) : NULL;
     if (!pattern) {
         request_fail(request, &request->err);
-    } else if (!token_sees(request->token, pattern->name)) {
-        request_refuse(request, ERR_FORBIDDEN, "'%s' is not among this token's patterns", pattern->name);
+    } else if (hidden) {
+        request_refuse(request, ERR_FORBIDDEN, "'%s' is not among this token's patterns", hidden);
     } else if (text_equal(request->query[PARAMETER_DRY_RUN], "true")) {
         print_pattern(&request->out, pattern, "api");
         request_reply_out(request, 200);

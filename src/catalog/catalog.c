@@ -44,9 +44,10 @@ struct pattern *catalog_find(struct catalog *catalog, const char *name, const ch
     return versions_find(&catalog->versions, name, range, err);
 }
 
-struct plan *catalog_plan(struct catalog *catalog, const char *name, const char *range, struct error *err)
+struct plan *catalog_plan(struct catalog *catalog, const char *name, const char *range, const json_t *visible,
+                          struct error *err)
 {
-    return versions_plan(&catalog->versions, name, range, err);
+    return versions_plan(&catalog->versions, name, range, visible, err);
 }
 
 const char *catalog_source(const struct catalog *catalog, const struct pattern *pattern)

@@ -21,9 +21,10 @@ void catalog_reload(struct catalog *catalog, const json_t *folders);
 // the loop. Fails with ERR_BAD_REQUEST for a malformed range, or with ERR_NOT_FOUND, listing the versions
 // that exist.
 struct pattern *catalog_find(struct catalog *catalog, const char *name, const char *range, struct error *err);
-// The same with its sub-patterns, as a new reference; it can also fail with ERR_INVALID_PATTERN. Plans are
-// cached until the catalog changes.
-struct plan *catalog_plan(struct catalog *catalog, const char *name, const char *range, struct error *err);
+// The same with its sub-patterns, as a new reference; it can also fail with ERR_INVALID_PATTERN. That error
+// tells nothing of a pattern that is not `visible`. Plans are cached until the catalog changes.
+struct plan *catalog_plan(struct catalog *catalog, const char *name, const char *range, const json_t *visible,
+                          struct error *err);
 // "file" or "api", for a pattern from catalog_find().
 const char *catalog_source(const struct catalog *catalog, const struct pattern *pattern);
 

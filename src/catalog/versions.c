@@ -136,19 +136,33 @@ struct pattern *versions_find(const struct versions *versions, const char *name,
     return NULL;
 }
 
-static struct pattern *find_used(void *versions, const char *name, const char *range, struct error *err)
+struct search {
+    const struct versions *versions;
+    const json_t *visible;
+    bool met_hidden;
+};
+
+static struct pattern *find_used(void *context, const char *name, const char *range, struct error *err)
 {
-    return versions_find(versions, name, range, err);
+    struct search *search = context;
+    search->met_hidden |= !pattern_is_visible(search->visible, name);
+    return versions_find(search->versions, name, range, err);
 }
 
-struct plan *versions_plan(struct versions *versions, const char *name, const char *range, struct error *err)
+struct plan *versions_plan(struct versions *versions, const char *name, const char *range,
+                           const json_t *visible, struct error *err)
 {
     struct pattern *top = versions_find(versions, name, range, err);
     if (!top)
         return NULL;
     struct plan *plan = map_get_number(&versions->plans, (intptr_t)top);
-    if (!plan && (plan = plan_new(top, find_used, versions, err)))
+    struct search search = {versions, .visible = visible};
+    if (!plan && (plan = plan_new(top, find_used, &search, err)))
         map_put_number(&versions->plans, (intptr_t)top, plan);
+    if (!plan && search.met_hidden)
+        error_set(err, ERR_INVALID_PATTERN,
+                  "the sub-patterns of %s@%s can't be put together; a token that sees them all is told why",
+                  top->name, top->version);
     return plan ? plan_hold(plan) : NULL;
 }
 

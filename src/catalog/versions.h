@@ -45,7 +45,8 @@ bool versions_not_found(const struct versions *versions, const char *name, const
 // As catalog_find(), catalog_plan() and catalog_list().
 struct pattern *versions_find(const struct versions *versions, const char *name, const char *range,
                               struct error *err);
-struct plan *versions_plan(struct versions *versions, const char *name, const char *range, struct error *err);
+struct plan *versions_plan(struct versions *versions, const char *name, const char *range,
+                           const json_t *visible, struct error *err);
 json_t *versions_list(const struct versions *versions);
 
 void versions_cleanup(struct versions *versions);

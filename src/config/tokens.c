@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/secret.h"
+#include "pattern/pattern.h"
 #include "yaml/fields.h"
 
 #include <errno.h>
@@ -176,8 +177,5 @@ void token_release(struct token *token)
 
 bool token_sees(const struct token *token, const char *pattern)
 {
-    for (size_t i = 0; i < json_array_size(token->patterns); i++)
-        if (text_equal(json_string_value(json_array_get(token->patterns, i)), pattern))
-            return true;
-    return !token->patterns;
+    return pattern_is_visible(token->patterns, pattern);
 }

@@ -156,3 +156,11 @@ struct pattern *pattern_load(const char *text, size_t size, struct error *err)
     error_summarize(err, ERR_INVALID_PATTERN, "the pattern is not valid");
     return NULL;
 }
+
+bool pattern_is_visible(const json_t *visible, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(visible); i++)
+        if (text_equal(json_string_value(json_array_get(visible, i)), name))
+            return true;
+    return !visible;
+}

@@ -57,3 +57,6 @@ json_t *pattern_schema(void);
 
 // Checks an evaluated prompt: text, or a list of {role, content}. Fails with ERR_EXPRESSION_ERROR.
 bool prompt_check(const json_t *prompt, struct error *err);
+
+// `visible` lists the names of the patterns that a caller may see. NULL: all.
+bool pattern_is_visible(const json_t *visible, const char *name);

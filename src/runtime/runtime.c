@@ -20,14 +20,6 @@ void runtime_stir(struct runtime *runtime)
         ev_idle_start(runtime->options.loop, &runtime->restless);
 }
 
-bool pattern_is_visible(const json_t *visible, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(visible); i++)
-        if (text_equal(json_string_value(json_array_get(visible, i)), name))
-            return true;
-    return !visible;
-}
-
 bool refuse_unknown_run(struct error *err)
 {
     return error_set(err, ERR_NOT_FOUND, "there is no such run");

@@ -134,7 +134,6 @@ void runtime_stir(struct runtime *runtime);
 void runtime_tick(struct runtime *runtime);
 // Before a commit: calls that failed for want of the lease must not be recorded.
 void runtime_check_lease(struct runtime *runtime);
-bool pattern_is_visible(const json_t *visible, const char *name);
 bool refuse_unknown_run(struct error *err);
 
 // identity.c

@@ -189,7 +189,8 @@ static bool start_new(struct runtime *runtime, const struct submission *submissi
         return error_set(err, ERR_BAD_REQUEST,
                          "webhook must be the name of an entry under `webhooks` in the config");
     AUTO(plan)
-    struct plan *plan = catalog_plan(runtime->options.catalog, submission->pattern, submission->version, err);
+    struct plan *plan = catalog_plan(runtime->options.catalog, submission->pattern, submission->version,
+                                     submission->visible, err);
     struct run_settings settings = {.input = submission->input,
                                     .metadata = submission->metadata,
                                     .timeout = submission->timeout,

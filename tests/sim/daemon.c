@@ -6,7 +6,7 @@
 static bool retiring;
 
 struct plan *catalog_plan(UNUSED struct catalog *catalog, UNUSED const char *name, UNUSED const char *range,
-                          UNUSED struct error *err)
+                          UNUSED const json_t *visible, UNUSED struct error *err)
 {
     return plan_hold(world.plan);
 }

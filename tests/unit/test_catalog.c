@@ -165,12 +165,12 @@ START_TEST(test_ranges_and_plans)
     assert_contains(err.message, "1.2.0, 1.10.0, 2.0.0-rc");
     ck_assert(!catalog_find(world.catalog, "inner", "\xff", &err) && err.code == ERR_BAD_REQUEST);
 
-    AUTO(plan) struct plan *first = catalog_plan(world.catalog, "outer", NULL, &err);
-    AUTO(plan) struct plan *again = catalog_plan(world.catalog, "outer", "1", &err);
+    AUTO(plan) struct plan *first = catalog_plan(world.catalog, "outer", NULL, NULL, &err);
+    AUTO(plan) struct plan *again = catalog_plan(world.catalog, "outer", "1", NULL, &err);
     ck_assert(first && first == again);
     publish(&world, "inner", "1.11", "new");
     await_answers(&world, "changed ");
-    AUTO(plan) struct plan *later = catalog_plan(world.catalog, "outer", NULL, &err);
+    AUTO(plan) struct plan *later = catalog_plan(world.catalog, "outer", NULL, NULL, &err);
     ck_assert_str_eq(((struct pattern *)map_get(&first->uses, "inner@1.x"))->description, "middle");
     ck_assert_str_eq(((struct pattern *)map_get(&later->uses, "inner@1.x"))->description, "new");
 }
