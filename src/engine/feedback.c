@@ -1,6 +1,9 @@
 // Feedback: judges a run's votes by the right answer, and says what that adds to the ledger.
 #include "engine/state.h"
 
+#include <inttypes.h>
+#include <sodium.h>
+
 static struct vote *find_vote(const struct run *run, const char *pattern, const char *step)
 {
     VECTOR_EACH(vote, &run->votes)
@@ -9,24 +12,51 @@ static struct vote *find_vote(const struct run *run, const char *pattern, const 
     return NULL;
 }
 
-void feedback_note_vote(struct frame *frame)
+static void vote_cleanup(struct vote *vote)
+{
+    panel_release(vote->panel);
+    json_decref(vote->origin);
+    json_decref(vote->lesson);
+}
+
+void feedback_note_vote(struct frame *frame, bool reused)
 {
     const struct pattern *pattern = frame->instance->pattern;
     if (frame->step->stage.aggregation.strategy != AGGREGATE_VOTING)
         return;
     struct vote *vote = find_vote(frame->run, pattern->name, frame->step->name)
                             ?: VECTOR_PUSH(&frame->run->votes, (struct vote){0});
-    panel_release(vote->panel);
-    json_decref(vote->lesson);
-    *vote = (struct vote){pattern, frame->step, panel_hold(frame->stage.panel), NULL};
+    vote_cleanup(vote);
+    *vote = (struct vote){pattern,
+                          frame->step,
+                          panel_hold(frame->stage.panel),
+                          frame->number,
+                          frame->handling.retries,
+                          .origin = reused ? json_incref(reuse_origin(frame)) : NULL};
+}
+
+// A digest, since the ledger outlasts the erasing of the run.
+static json_t *name_of(const struct run *run, const struct vote *vote)
+{
+    if (vote->origin)
+        return json_incref(vote->origin);
+    AUTO(text) char *place = text_format("%s %" PRId64 " %" PRId64, run->id, vote->frame, vote->retries);
+    unsigned char digest[crypto_generichash_BYTES_MIN];
+    char name[2 * sizeof digest + 1];
+    crypto_generichash(digest, sizeof digest, (const unsigned char *)place, strlen(place), NULL, 0);
+    return json_string(sodium_bin2hex(name, sizeof name, digest, sizeof digest));
+}
+
+json_t *feedback_vote_name(const struct frame *frame)
+{
+    const struct vote *vote = find_vote(frame->run, frame->instance->pattern->name, frame->step->name);
+    return vote && vote->frame == frame->number ? name_of(frame->run, vote) : NULL;
 }
 
 void feedback_release(struct run *run)
 {
-    VECTOR_EACH(vote, &run->votes) {
-        panel_release(vote->panel);
-        json_decref(vote->lesson);
-    }
+    VECTOR_EACH(vote, &run->votes)
+        vote_cleanup(vote);
     VECTOR_FREE(&run->votes);
 }
 
@@ -104,12 +134,25 @@ static void report(const struct run *run, json_t *lesson, int64_t sign)
         run->host->effects->tally(run->owner, key, sign * json_integer_value(change));
 }
 
+// A vote that a retry has reused, or yet may, can be judged through any of those runs. Its lesson is then a
+// single verdict, which replaces theirs.
+static json_t *as_told_to_ledger(const struct run *run, const struct vote *vote, json_t *tallies)
+{
+    const char *earlier = json_object_iter_key(json_object_iter(vote->lesson));
+    if (!vote->origin && run->overview.status == RUN_COMPLETED && !ledger_is_verdict(earlier))
+        return json_incref(tallies);
+    AUTO(json) json_t *name = name_of(run, vote);
+    AUTO(text) char *key = ledger_verdict_key(run->host->ledger, json_string_value(name), tallies, earlier);
+    return memory_check(json_pack("{si}", key, 1));
+}
+
 bool run_feedback(struct run *run, const char *step, json_t *right, struct error *err)
 {
     const struct vote *vote = choose_vote(run, step, err);
     if (!vote)
         return false;
-    AUTO(json) json_t *lesson = lesson_of(vote, right);
+    AUTO(json) json_t *tallies = lesson_of(vote, right);
+    AUTO(json) json_t *lesson = as_told_to_ledger(run, vote, tallies);
     if (json_equal(lesson, vote->lesson))
         return true;
     report(run, vote->lesson, -1);

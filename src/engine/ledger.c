@@ -1,4 +1,5 @@
-// The ledger. A tally's key is a JSON list: the pattern, the step, what is counted, and of whom.
+// The ledger. A tally's key is a JSON list: the pattern, the step, what is counted, and of whom. A
+// verdict's is a JSON object.
 #include "engine/ledger.h"
 
 #include "base/text.h"
@@ -37,7 +38,7 @@ static void *entry_for(struct map *map, const char *key, size_t size)
     return map_get(map, key);
 }
 
-int64_t ledger_add(struct ledger *ledger, const char *key, int64_t change)
+static int64_t add_count(struct ledger *ledger, const char *key, int64_t change)
 {
     AUTO(json) json_t *parts = json_loads(key, 0, NULL);
     const char *pattern = NULL;
@@ -59,6 +60,72 @@ int64_t ledger_add(struct ledger *ledger, const char *key, int64_t change)
     }
     struct track_record *record = entry_for(&lessons->agents, subject, sizeof *record);
     return *(text_equal(tally, tallies[TALLY_RIGHT]) ? &record->right : &record->judged) += change;
+}
+
+bool ledger_is_verdict(const char *key)
+{
+    return key && *key == '{';
+}
+
+static json_t *parse_verdict(const char *key)
+{
+    return key ? json_loads(key, 0, NULL) : NULL;
+}
+
+static json_int_t turn_of(const json_t *verdict)
+{
+    return json_integer_value(json_object_get(verdict, "turn"));
+}
+
+char *ledger_verdict_key(const struct ledger *ledger, const char *vote, json_t *changes, const char *earlier)
+{
+    const char *counted = ledger ? map_get(&ledger->verdicts, vote) : NULL;
+    AUTO(json) json_t *theirs = parse_verdict(counted);
+    AUTO(json) json_t *own = parse_verdict(earlier);
+    bool stands = text_equal(earlier, counted) || turn_of(own) > turn_of(theirs);
+    if (stands && json_equal(json_object_get(own, "changes"), changes))
+        return text_copy(earlier);
+    AUTO(json)
+    json_t *verdict = memory_check(json_pack("{ss sI sO}", "vote", vote, "turn",
+                                             MAX(turn_of(own), turn_of(theirs)) + 1, "changes", changes));
+    struct buffer key = {0};
+    json_print(&key, verdict);
+    return buffer_take(&key);
+}
+
+static void count_verdict(struct ledger *ledger, const json_t *verdict, int64_t sign)
+{
+    const char *key = NULL;
+    json_t *change = NULL;
+    json_object_foreach(json_object_get(verdict, "changes"), key, change)
+        add_count(ledger, key, sign * json_integer_value(change));
+}
+
+// Verdicts that were given at once have the same turn, and then every node must pick the same one.
+static void add_verdict(struct ledger *ledger, const char *key)
+{
+    AUTO(json) json_t *verdict = parse_verdict(key);
+    const char *vote = json_string_value(json_object_get(verdict, "vote"));
+    if (!vote)
+        return;
+    const char *counted = map_get(&ledger->verdicts, vote);
+    AUTO(json) json_t *rival = parse_verdict(counted);
+    if (counted &&
+        (turn_of(verdict) == turn_of(rival) ? strcmp(key, counted) <= 0 : turn_of(verdict) < turn_of(rival)))
+        return;
+    count_verdict(ledger, rival, -1);
+    count_verdict(ledger, verdict, 1);
+    free(map_put(&ledger->verdicts, vote, text_copy(key)));
+}
+
+int64_t ledger_add(struct ledger *ledger, const char *key, int64_t change)
+{
+    if (!ledger_is_verdict(key))
+        return add_count(ledger, key, change);
+    // One is only taken back together with the adding of a later one.
+    if (change > 0)
+        add_verdict(ledger, key);
+    return 0;
 }
 
 static int by_stage(const void *a, const void *b)
@@ -99,4 +166,5 @@ void ledger_cleanup(struct ledger *ledger)
         map_free_values(&lessons->answers);
     }
     map_free_values(&ledger->stages);
+    map_free_values(&ledger->verdicts);
 }

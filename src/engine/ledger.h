@@ -7,7 +7,8 @@
 
 // A zeroed ledger is empty.
 struct ledger {
-    struct map stages; // pattern and step → lessons
+    struct map stages;   // pattern and step → lessons
+    struct map verdicts; // a vote's name → the key of the verdict that counts
 };
 
 struct track_record {
@@ -24,7 +25,14 @@ enum tally { TALLY_RIGHT, TALLY_JUDGED, TALLY_ANSWER };
 
 // `subject` is an agent's id, or an answer's key. Released with free().
 char *ledger_key(const char *pattern, const char *step, enum tally tally, const char *subject);
-// Returns the new count.
+// A verdict is a tally whose key holds other tallies: all that one piece of feedback says about a vote that
+// several runs share. Only a vote's latest verdict counts, once, whatever order they are added in.
+// `earlier` is the last one from the same run, or NULL; the ledger need not have it yet. Released with
+// free().
+char *ledger_verdict_key(const struct ledger *ledger, const char *vote, json_t *changes, const char *earlier);
+// Takes NULL.
+bool ledger_is_verdict(const char *key);
+// Returns the new count, or 0 for a verdict.
 int64_t ledger_add(struct ledger *ledger, const char *key, int64_t change);
 // NULL where there was no feedback.
 const struct lessons *ledger_find(const struct ledger *ledger, const char *pattern, const char *step);

@@ -41,6 +41,13 @@ bool reuse_outcome(struct frame *frame)
     return true;
 }
 
+json_t *reuse_origin(const struct frame *frame)
+{
+    char key[KEY_SIZE];
+    key_of(frame, key);
+    return json_object_get(json_object_get(frame->run->reusable, key), "vote");
+}
+
 static void note_stage(struct frame *frame, const struct record *record)
 {
     char key[KEY_SIZE];
@@ -48,9 +55,9 @@ static void note_stage(struct frame *frame, const struct record *record)
     // From here on this run decides what becomes of it.
     json_object_del(frame->run->reusable, key);
     json_decref(frame->passed);
-    frame->passed =
-        json_pack("{s{sO? sf sO* so}}", key, "result", record->result, "confidence", record->confidence,
-                  "detail", record->detail, "results", panel_results(record->panel));
+    frame->passed = json_pack("{s{sO? sf sO* so so*}}", key, "result", record->result, "confidence",
+                              record->confidence, "detail", record->detail, "results",
+                              panel_results(record->panel), "vote", feedback_vote_name(frame));
 }
 
 // Outcomes move up as frames close, and are dropped by a frame that they must not outlive.

@@ -118,7 +118,7 @@ void stage_end_attempt(struct frame *frame)
 {
     struct stage_state *stage = &frame->stage;
     if (stage->poll && stage->arrivals.count)
-        feedback_note_vote(frame);
+        feedback_note_vote(frame, false);
     poll_free(STEAL(stage->poll));
 }
 
@@ -291,7 +291,7 @@ static void stage_closing(struct frame *frame, struct record *record, const stru
         panel_release(stage->panel);
         stage->panel = panel_new(0);
         stage->panel->results = json_incref(fact->extra);
-        feedback_note_vote(frame);
+        feedback_note_vote(frame, true);
     }
     stage_end_attempt(frame);
     record->panel = panel_hold(stage->panel);

@@ -191,7 +191,9 @@ struct vote {
     const struct pattern *pattern;
     const struct step *step;
     struct panel *panel;
-    json_t *lesson; // what feedback on it has added to each tally
+    int64_t frame, retries; // which tell it from the run's other votes
+    json_t *origin;         // if it is reused: its name in the run that held it
+    json_t *lesson;         // what feedback on it has added to each tally
 };
 
 struct run {
@@ -436,7 +438,9 @@ void messaging_forget(struct run *run);
 
 // feedback.c
 
-void feedback_note_vote(struct frame *frame);
+void feedback_note_vote(struct frame *frame, bool reused);
+// A new reference to the name that a stage's latest vote has here and in every retry, or NULL for no vote.
+json_t *feedback_vote_name(const struct frame *frame);
 void feedback_release(struct run *run);
 fact_applier feedback_apply;
 
@@ -444,6 +448,8 @@ fact_applier feedback_apply;
 
 // Closes a stage with the outcome that it had in the run that this one retries, if it can.
 bool reuse_outcome(struct frame *frame);
+// The name of the vote whose outcome the stage has reused. Borrowed.
+json_t *reuse_origin(const struct frame *frame);
 // Applies a frame's end to what can be reused.
 void reuse_note(struct frame *frame, const struct record *record, const struct fact *fact);
 // A new reference to what a retry of the run can reuse.

@@ -1,5 +1,7 @@
 """Getting more from fewer calls: adaptive asking, learned weights and a judge for prose."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from harness import PANEL, Case, agent, bare, fails, given, in_turn, says, table, token
 
 YES, NO = ("yes", 1.0), ("no", 1.0)
@@ -170,6 +172,42 @@ class Learned(Case):
         for result in ("no", "yes", "yes"):
             self.feedback(run, result).expect(200)
         self.assert_outcome(self.execute(), ("yes", 9 / (9 + 1)))
+
+    DOOMED = """
+        steps:
+          - {id: vote, agents: {capabilities: [trio]}, aggregation: {strategy: voting}}
+          - {fail: on purpose}
+    """
+
+    def record_of(self, agent):
+        accuracy = self.api.get(f"/v1/agents/{agent}").expect(200)["accuracy"]
+        return [(entry["right"], entry["judged"]) for entry in accuracy if entry["pattern"] == self.pattern]
+
+    @given(DOOMED)
+    def test_a_reused_vote_counts_once_by_the_latest_feedback(self):
+        first = self.execute()
+        self.feedback(first, "no").expect(200)
+        second, sibling = (self.retry(first).expect(200) for _ in range(2))
+        third = self.retry(second).expect(200)
+        self.assertEqual(self.asked(), {"a": 1, "b": 1, "c": 1})
+        for run, right in (second, "no"), (third, "yes"), (first, "no"), (sibling, "yes"), (first, "no"):
+            self.feedback(run, right).expect(200)
+            self.assertEqual(self.record_of("c"), [(int(right == "no"), 1)])
+        self.daemon.crash_and_restart()
+        self.assertEqual(self.record_of("c"), [(1, 1)])
+        self.api.delete(f"/v1/runs/{first['id']}").expect(204)
+        self.feedback(third, "yes").expect(200)
+        self.assertEqual(self.record_of("c"), [(0, 1)])
+        self.feedback(self.execute(), "no").expect(200)
+        self.assertEqual(self.record_of("c"), [(1, 2)])
+
+    @given(DOOMED)
+    def test_feedback_on_many_retries_at_once_counts_once(self):
+        first = self.execute()
+        runs = [first, *(self.retry(first).expect(200) for _ in range(7))]
+        with ThreadPoolExecutor(len(runs)) as pool:
+            list(pool.map(lambda run: self.feedback(run, "no").expect(200), runs))
+        self.assertEqual(self.record_of("c"), [(1, 1)])
 
     @given(LEARNED)
     def test_k_counts_answers_seen_only_in_feedback(self):
