@@ -225,6 +225,7 @@ void api_free(struct api *api)
     if (!api)
         return;
     registrations_cleanup(api);
+    tool_calls_cleanup(&api->tool_calls);
     metrics_free(api->metrics);
     buffer_cleanup(&api->openapi);
     buffer_cleanup(&api->pattern_schema);

@@ -76,13 +76,20 @@ static void on_wait_over(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED in
     reply_from_store(CONTAINER_OF(timer, struct request, timer));
 }
 
+static void on_interrupted(struct request *request)
+{
+    if (request->cut_short)
+        request->cut_short(request);
+    reply_from_store(request);
+}
+
 static bool start_waiting(struct request *request)
 {
     if (request->wait <= 0 || server_interrupted(request->http))
         return false;
     request_watch(request, on_changed);
     request_start_timer(request, request->wait, on_wait_over);
-    request->interrupt = reply_from_store;
+    request->interrupt = on_interrupted;
     return true;
 }
 

@@ -1,4 +1,4 @@
-// An MCP server over Streamable HTTP, with each pattern as a tool. It keeps no session in either era: the
+// An MCP server over Streamable HTTP, with each pattern as a tool. It stores no session in either era: the
 // revisions that begin with `initialize`, and the one from 2026-07-28 on, which names itself in each request.
 #include "api/follow.h"
 
@@ -10,8 +10,12 @@
 
 #define MODERN_REVISION "2026-07-28"
 #define META(key) "io.modelcontextprotocol/" key
+#define SESSION_HEADER "Mcp-Session-Id"
 
-enum { LONGEST_QUOTE = 200 };
+enum { LONGEST_QUOTE = 200, SESSION_BYTES = 16 };
+
+// A repeat can overtake the news that its client gave up, so it waits this long where that may be coming.
+static const int64_t OVERTAKING = 250;
 
 // Newest first.
 static const char *const handshake_revisions[] = {"2025-11-25", "2025-06-18", "2025-03-26"};
@@ -26,14 +30,23 @@ enum rpc_code {
 };
 
 struct rpc {
+    struct request *request;
     json_t *id;
     bool modern;
+    char session[2 * SESSION_BYTES + 1]; // a new one, to be given with the reply
+    // Of a tool's call
+    json_t *tool, *arguments;
+    struct tool_call call;
+    bool cancelled, resumed;
 };
 
 static void rpc_free(void *own)
 {
-    json_decref(((struct rpc *)own)->id);
-    free(own);
+    AUTO(memory) struct rpc *rpc = own;
+    tool_call_close(&rpc->request->api->tool_calls, &rpc->call);
+    json_decref(rpc->id);
+    json_decref(rpc->tool);
+    json_decref(rpc->arguments);
 }
 
 static const char *text_at(const json_t *object, const char *key)
@@ -49,8 +62,14 @@ static json_t *server_info(void)
 static void rpc_reply(struct request *request, unsigned status, const char *key, json_t *value)
 {
     const struct rpc *rpc = request->own;
-    request_reply_json(request, status,
-                       json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", rpc->id, key, value));
+    AUTO(json) json_t *message = json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", rpc->id, key, value);
+    buffer_truncate(&request->out, 0);
+    json_print(&request->out, message);
+    const char *headers[] = {*rpc->session ? SESSION_HEADER : NULL, rpc->session, NULL};
+    request_reply(request, &(struct server_reply){.status = status,
+                                                  .type = "application/json",
+                                                  .headers = headers,
+                                                  .body = &request->out});
 }
 
 // Takes the data, which may be NULL. Returns false.
@@ -82,8 +101,13 @@ static bool is_handshake_revision(const char *revision)
     return false;
 }
 
+// The session's id only tells one client's request ids from another's, so any node takes any.
 static void initialize(struct request *request, const json_t *params)
 {
+    struct rpc *rpc = request->own;
+    unsigned char random[SESSION_BYTES];
+    randombytes_buf(random, sizeof random);
+    sodium_bin2hex(rpc->session, sizeof rpc->session, random, sizeof random);
     const char *wanted = text_at(params, "protocolVersion");
     rpc_succeed(request,
                 json_pack("{ss s{s{}} so}", "protocolVersion",
@@ -169,6 +193,7 @@ static void describe_outcome(struct buffer *text, const json_t *run, enum run_st
 // A refused input is the tool's failure and not the protocol's, so that the model can read it and mend it.
 static void present_run(struct request *request)
 {
+    const struct rpc *rpc = request->own;
     AUTO(json)
     json_t *run =
         request->err.code ? NULL : json_loadb(request->out.data, request->out.size, JSON_ALLOW_NUL, NULL);
@@ -184,29 +209,130 @@ static void present_run(struct request *request)
                                completed && json_is_object(output) ? output : NULL, "isError", !completed);
     if (run)
         json_object_set_new(result, "_meta",
-                            json_pack("{sO? sO?}", "convene/runId", json_object_get(run, "id"),
-                                      "convene/confidence", json_object_get(run, "confidence")));
+                            json_pack("{sO? sO? so*}", "convene/runId", json_object_get(run, "id"),
+                                      "convene/confidence", json_object_get(run, "confidence"),
+                                      "convene/resumed", rpc->resumed ? json_true() : NULL));
     rpc_succeed(request, result, false);
+}
+
+static bool is_given_up(const struct request *request)
+{
+    return ((const struct rpc *)request->own)->cancelled || server_interrupted(request->http);
+}
+
+static void abandon_call(struct request *request)
+{
+    if (request->run)
+        tool_call_abandon(&request->api->tool_calls, &((struct rpc *)request->own)->call, request->run);
+}
+
+static void start_call(struct request *request);
+
+static void end_call(struct request *request)
+{
+    struct rpc *rpc = request->own;
+    bool erased = request->err.code == ERR_NOT_FOUND;
+    if (is_given_up(request) || (request->err.code && !erased))
+        abandon_call(request);
+    if (rpc->cancelled) {
+        buffer_truncate(&request->out, 0);
+        request_reply_out(request, 202);
+    } else if (erased && rpc->resumed && !is_given_up(request)) {
+        request_stop_waiting(request);
+        error_cleanup(&request->err);
+        buffer_truncate(&request->out, 0);
+        request->run = 0;
+        request->due = rpc->resumed = false;
+        start_call(request);
+    } else {
+        tool_call_close(&request->api->tool_calls, &rpc->call);
+        present_run(request);
+    }
+}
+
+static bool resume_call(struct request *request)
+{
+    struct rpc *rpc = request->own;
+    request->run = tool_call_inherit(&request->api->tool_calls, &rpc->call);
+    if (!request->run)
+        return false;
+    rpc->resumed = true;
+    follow_run(request);
+    return true;
+}
+
+static void start_call(struct request *request)
+{
+    const struct rpc *rpc = request->own;
+    if (is_given_up(request)) {
+        error_set(&request->err, ERR_UNAVAILABLE, "the call was interrupted, so no run was started");
+        request->present(request);
+    } else if (!resume_call(request)) {
+        follow_submission(
+            request, &(struct submission){.pattern = json_string_value(rpc->tool), .input = rpc->arguments});
+    }
+}
+
+static void on_held_long_enough(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    start_call(CONTAINER_OF(timer, struct request, timer));
+}
+
+static json_t *call_name(const struct request *request, const json_t *id)
+{
+    return json_pack("[s o O?]", request->token->name,
+                     json_string_nocheck(server_header(request->http, SESSION_HEADER) ?: ""), id);
 }
 
 static void call_tool(struct request *request, const json_t *params)
 {
+    struct rpc *rpc = request->own;
     const char *name = text_at(params, "name");
-    json_t *given = json_object_get(params, "arguments");
-    AUTO(json) json_t *arguments = given ? json_incref(given) : json_object();
-    if (!name || !json_is_object(arguments)) {
+    const struct pattern *pattern = find_tool(request, name);
+    rpc->arguments = json_incref(json_object_get(params, "arguments")) ?: json_object();
+    if (!name || !json_is_object(rpc->arguments)) {
         rpc_fail(request, 200, RPC_INVALID_PARAMS, "tools/call takes a name and an object of arguments",
                  NULL);
-    } else if (!find_tool(request, name)) {
+        return;
+    }
+    if (!pattern) {
         AUTO(buffer) struct buffer message = {0};
         buffer_add_text(&message, "there is no tool named ");
         text_excerpt(&message, name, strlen(name), LONGEST_QUOTE);
         rpc_fail(request, 200, RPC_INVALID_PARAMS, message.data, NULL);
-    } else {
-        request->wait = HOUR;
-        request->present = present_run;
-        follow_submission(request, &(struct submission){.pattern = name, .input = arguments});
+        return;
     }
+    rpc->tool = json_string(pattern->name);
+    request->wait = HOUR;
+    request->present = end_call;
+    request->cut_short = abandon_call;
+    AUTO(json)
+    json_t *subject =
+        json_pack("[s O s O]", request->token->name, rpc->tool, pattern->version, rpc->arguments);
+    AUTO(json) json_t *own_name = call_name(request, rpc->id);
+    tool_call_open(&request->api->tool_calls, &rpc->call, subject, own_name);
+    if (tool_call_has_elder(&rpc->call, OVERTAKING))
+        request_start_timer(request, OVERTAKING, on_held_long_enough);
+    else
+        start_call(request);
+}
+
+// With a handshake, a client that gives up says so and leaves the call's connection open. Without, it hangs
+// up.
+static void take_notification(struct request *request, const char *method, const json_t *params)
+{
+    AUTO(json) json_t *name = call_name(request, json_object_get(params, "requestId"));
+    struct tool_call *call = text_equal(method, "notifications/cancelled")
+                                 ? tool_calls_find(&request->api->tool_calls, name)
+                                 : NULL;
+    if (call) {
+        struct rpc *rpc = CONTAINER_OF(call, struct rpc, call);
+        rpc->cancelled = true;
+        rpc->request->wait = 0;
+        if (rpc->request->interrupt)
+            rpc->request->interrupt(rpc->request);
+    }
+    request_reply_out(request, 202);
 }
 
 static const struct {
@@ -288,7 +414,7 @@ void mcp_serve(struct request *request)
     const char *method = text_at(message, "method");
     const json_t *params = json_object_get(message, "params");
     bool valid_id = json_is_string(id) || json_is_number(id);
-    request->own = NEW(struct rpc, .id = valid_id ? json_incref(id) : NULL);
+    request->own = NEW(struct rpc, request, .id = valid_id ? json_incref(id) : NULL);
     request->release = rpc_free;
 
     if (!message)
@@ -298,7 +424,7 @@ void mcp_serve(struct request *request)
         rpc_fail(request, 400, RPC_INVALID_REQUEST, "the body must be one JSON-RPC request or notification",
                  NULL);
     else if (!id)
-        request_reply_out(request, 202);
+        take_notification(request, method, params);
     else if (check_revision(request, method, params))
         serve_method(request, method, params);
 }

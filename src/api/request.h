@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/api.h"
+#include "api/mcp_calls.h"
 #include "api/routes.h"
 #include "store/nodes.h"
 #include "yaml/fields.h"
@@ -13,6 +14,7 @@ struct api {
     struct server *server;
     struct token *anonymous;  // under --no-auth
     struct map registrations; // id → an agent that was given through the API
+    struct tool_calls tool_calls;
     struct metrics *metrics;
     struct buffer openapi, pattern_schema; // empty until they are asked for
     bool draining;
@@ -56,6 +58,7 @@ struct request {
     bool replayed;  // or an earlier one with its Idempotency-Key did
     // Following a run: gives the reply from `out` or `err`, in another form than the usual one.
     request_step *present;
+    request_step *cut_short; // following a run: told at once when the wait is interrupted; may be NULL
 
     void *own; // the handler's, which `release` is given at the end
     void (*release)(void *own);

@@ -1,6 +1,6 @@
 // Lists and calls tools with one of the official MCP clients.
-// Reads {negotiation, url, token, calls: [{name, arguments}]} and prints what it saw. With no `negotiation` it
-// uses version 1 of the SDK.
+// Reads {negotiation, url, token, calls: [{name, arguments, timeout}]} and prints what it saw. With no
+// `negotiation` it uses version 1 of the SDK.
 import { json } from "node:stream/consumers";
 
 const { negotiation, url, token, calls } = await json(process.stdin);
@@ -22,7 +22,10 @@ client.onerror = (error) => faults.push(String(error));
 await client.connect(transport);
 const { tools } = await client.listTools();
 const results = [];
-for (const call of calls) results.push(await client.callTool(call).catch(({ code }) => ({ code })));
+for (const { timeout, ...call } of calls) {
+  const result = negotiation ? client.callTool(call, { timeout }) : client.callTool(call, undefined, { timeout });
+  results.push(await result.catch(({ code }) => ({ code })));
+}
 const seen = { revision: transport.protocolVersion, server: client.getServerVersion(), tools, results, faults };
 console.log(JSON.stringify(seen));
 await client.close();

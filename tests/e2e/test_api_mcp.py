@@ -3,7 +3,8 @@
 import json
 
 from api_support import SOLO, node
-from harness import HOST, Case, document, fails, says, token
+from harness import HOST, Case, Gate, document, fails, says, token
+from harness.postgres import one_node
 
 MODERN = "2026-07-28"
 META = "io.modelcontextprotocol/"
@@ -19,10 +20,11 @@ PATTERNS = {
     "loose": SOLO + "\ninput: {anything: true}",
     "desk": "agents: {capabilities: [d]}\nvalidation: {fallback: {type: escalate, to: desk}}",
     "hidden": SOLO,
+    "slow": "steps: [{capability: a}, {sleep: 1500ms}]",
 }
 
 
-class Mcp(Case):
+class McpCase(Case):
     tokens = (token("assistant", "run", patterns=["panel", "plain", "doomed", "desk", "loose"]),)
 
     @classmethod
@@ -30,19 +32,19 @@ class Mcp(Case):
         for name, text in PATTERNS.items():
             daemon.write(f"patterns/{name}.yaml", document(text, name))
 
+    def call_tools(self, negotiation, client, calls):
+        url = f"http://{HOST}:{self.daemon.port}/mcp"
+        job = {"negotiation": negotiation, "url": url, "token": client.token, "calls": calls}
+        return node("api_mcp_client.mjs", job)
+
+
+class Mcp(McpCase):
     def drive(self, negotiation, revision):
         self.script(says("sí"), says("sí"), says("no"), fails)
         calls = [("panel", {"text": "ü"}), ("plain", {}), ("panel", {"txt": 1})]
         calls += [("doomed", {}), ("desk", {}), ("hidden", {})]
-        seen = node(
-            "api_mcp_client.mjs",
-            {
-                "negotiation": negotiation,
-                "url": f"http://{HOST}:{self.daemon.port}/mcp",
-                "token": self.client("assistant").token,
-                "calls": [{"name": name, "arguments": arguments} for name, arguments in calls],
-            },
-        )
+        calls = [{"name": name, "arguments": arguments} for name, arguments in calls]
+        seen = self.call_tools(negotiation, self.client("assistant"), calls)
         self.assertEqual(
             (seen["revision"], seen["server"]["name"], seen["faults"]), (revision, "convene", [])
         )
@@ -103,3 +105,69 @@ class Mcp(Case):
             with self.subTest(label):
                 self.assertEqual(response.expect(status)["error"]["code"], code)
         self.assertEqual(self.tasks(), [])
+
+
+@one_node
+class Repeats(McpCase):
+    def test_the_official_clients_get_the_run_that_they_gave_up_on(self):
+        for negotiation in None, "legacy", "auto":
+            with self.row(negotiation):
+                call = {"name": "slow", "arguments": {"by": negotiation}}
+                seen = self.call_tools(negotiation, self.api, [call | {"timeout": 500}] * 2 + [call])
+                self.assertEqual(["code" in result for result in seen["results"]], [True, True, False])
+                self.assertEqual((self.asked(), seen["faults"]), ({"a": 1}, []))
+                last = seen["results"][-1]
+                self.assertEqual((last["isError"], last["_meta"]["convene/resumed"]), (False, True))
+
+    def setUp(self):
+        super().setUp()
+        self.gate = Gate()
+        self.addCleanup(self.gate.open)
+
+    def call(self, session="one", client=None, **arguments):
+        params = {"name": "plain", "arguments": {"test": self.id(), **arguments}}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        return (client or self.api).open("POST", "/mcp", message, {"Mcp-Session-Id": session})
+
+    def give_up(self, session):
+        message = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+        self.api.post("/mcp", message, {"Mcp-Session-Id": session}).expect(202)
+
+    def run_of(self, call):
+        result = json.load(call.getresponse())["result"]
+        self.assertFalse(result["isError"], result)
+        return result["_meta"]["convene/runId"]
+
+    def called(self, *arguments, **options):
+        with self.call(*arguments, **options) as call:
+            return self.run_of(call)
+
+    def abandon(self):
+        """Returns the id of a finished run whose call was cancelled."""
+        self.script(self.gate.then(says("x")))
+        with self.call() as first:
+            run_id = self.await_task("a")["runId"]
+            self.give_up("one")
+            self.assertEqual(first.getresponse().status, 202)
+        self.gate.open()
+        self.assertEqual(self.finish({"id": run_id})["status"], "completed")
+        return run_id
+
+    def test_deliberate_identical_calls_each_have_a_run(self):
+        self.script(self.gate.then(says("x")))
+        with self.call() as first, self.call("two") as second:
+            self.await_tasks(2)
+            self.give_up("three")
+            self.gate.open()
+            self.assertEqual(len({self.run_of(first), self.run_of(second), self.called()}), 3)
+
+    def test_only_the_same_call_of_the_same_token_gets_the_run_and_only_once(self):
+        run_id = self.abandon()
+        self.assertNotIn(run_id, [self.called(more=1), self.called(client=self.client("assistant"))])
+        self.assertEqual(self.called("after reconnecting"), run_id)
+        self.assertNotEqual(self.called(), run_id)
+
+    def test_an_erased_run_is_made_anew(self):
+        run_id = self.abandon()
+        self.api.delete(f"/v1/runs/{run_id}").expect(204)
+        self.assertNotEqual(self.called(), run_id)
