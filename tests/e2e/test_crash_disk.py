@@ -140,15 +140,19 @@ class FullDisk(WithoutRoom, Case):
         self.assert_goes_on(run)
 
     @given("agents: {capabilities: [a]}")
-    def test_a_start_with_no_room_for_the_log_is_refused_and_loses_nothing(self):
+    def test_a_start_after_a_clean_stop_serves_reads_and_erases_runs(self):
+        old = [self.execute(f"{number}" * 500000, "filler") for number in range(2)]
         run = self.wait_without_room()
-        self.daemon.terminate()
-        self.assertEqual(self.daemon.await_exit(), 0)
-        self.take_room()
-        self.assertEqual(self.daemon.try_start(), 1)
-        self.assertIn("No space left on device", self.daemon.log().splitlines()[-1])
+        for each in old:
+            self.daemon.terminate()
+            self.assertEqual(self.daemon.await_exit(), 0)
+            self.take_room()
+            self.daemon.spawn()
+            eventually(self.is_healthy, "the daemon to listen")
+            self.take_room()
+            self.assertEqual(self.fetch(run)["status"], "running")
+            self.api.delete(f"/v1/runs/{each['id']}").expect(204)
         self.give_room()
-        self.daemon.start()
         self.assert_goes_on(run)
 
     def is_healthy(self):

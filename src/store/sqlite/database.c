@@ -83,15 +83,31 @@ static bool open_writer(struct database *database, const char *name, struct erro
     return format_upgrade(sql, version, err) && use_log(sql, err) && read_key(database, err);
 }
 
+// Even reading needs room, for the log's index.
+static bool open_writer_or_use_reserve(struct database *database, const char *name, struct error *err)
+{
+    reserve_init(&database->reserve, database->path);
+    if (open_writer(database, name, NULL))
+        return true;
+    sql_cleanup(&database->writer);
+    reserve_release(&database->reserve);
+    return open_writer(database, name, err);
+}
+
 static void database_close(struct backend *backend)
 {
     struct database *database = database_of(backend);
-    reserve_cleanup(&database->reserve);
-    // Only a database that was accepted has its log folded in.
-    if (database->wal)
+    bool accepted = database->wal; // only then is its log folded in
+    if (accepted) {
+        if (!wal_empty(database->wal))
+            reserve_release(&database->reserve);
         sqlite3_db_config(database->writer.db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    }
     wal_stop(database->wal);
     sql_cleanup(&database->writer);
+    if (accepted)
+        reserve_leave(&database->reserve);
+    reserve_cleanup(&database->reserve);
     vfs_free(database->vfs);
     // Last, because closing any descriptor of a file drops the locks that SQLite has on it.
     if (database->lock >= 0)
@@ -107,12 +123,11 @@ static struct backend *database_open(struct ev_loop *loop, const char *name, str
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); // else every allocation takes one lock
     struct database *database = NEW(struct database, .backend.operations = &sqlite_backend, .vfs = vfs_new());
     if (!lock_file(database, name, err) || !format_check_header(database->lock, database->path, err) ||
-        !open_writer(database, name, err) ||
+        !open_writer_or_use_reserve(database, name, err) ||
         !(database->wal = wal_start(loop, &database->writer, database->vfs->zName, err))) {
         database_close(&database->backend);
         return NULL;
     }
-    reserve_init(&database->reserve, database->path);
     // The last process may have ended in the middle of erasing, or before it synced a commit that is about to
     // be acted on.
     database->has_traces = !wal_empty(database->wal);

@@ -1,4 +1,4 @@
-// A file that holds disk space back, so that runs can be erased when the rest is gone.
+// A file that holds disk space back, so that the daemon can start and erase runs when the rest is gone.
 #include "store/sqlite/reserve.h"
 
 #include "base/text.h"
@@ -8,7 +8,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { USUAL_SIZE = 64 << 20, SHARE_OF_SMALL_DISK = 4, USUAL_STEPS = 16 };
+enum { USUAL_SIZE = 64 << 20, SHARE_OF_SMALL_DISK = 4, USUAL_STEPS = 16, LOG_INDEX_SIZE = 32 << 10 };
 
 void reserve_init(struct reserve *reserve, const char *database)
 {
@@ -52,9 +52,16 @@ void reserve_release(struct reserve *reserve)
     reserve->steps = 0;
 }
 
+void reserve_leave(struct reserve *reserve)
+{
+    // Closing the database has just given back at least the room of the log's index.
+    if (!reserve_fill(reserve, 0) && !reserve->steps) {
+        reserve->step = LOG_INDEX_SIZE;
+        resize(reserve, USUAL_STEPS);
+    }
+}
+
 void reserve_cleanup(struct reserve *reserve)
 {
-    if (reserve->path)
-        reserve_release(reserve);
     free(STEAL(reserve->path));
 }

@@ -1,4 +1,4 @@
-// A file that holds disk space back, so that runs can be erased when the rest is gone.
+// A file that holds disk space back, so that the daemon can start and erase runs when the rest is gone.
 #pragma once
 
 #include "base/memory.h"
@@ -15,5 +15,7 @@ void reserve_init(struct reserve *reserve, const char *database);
 // database file has to grow by to take in its log.
 bool reserve_fill(struct reserve *reserve, int64_t backlog);
 void reserve_release(struct reserve *reserve);
-// Removes the file.
+// Once the database is closed: takes what room there is, for the next start.
+void reserve_leave(struct reserve *reserve);
+// The file stays.
 void reserve_cleanup(struct reserve *reserve);
