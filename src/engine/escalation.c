@@ -55,6 +55,7 @@ bool escalation_apply_opened(struct frame *frame, const struct fact *fact)
     frame_set_deadline(frame, fact->deadline);
     list_append(&run->escalations, &frame->handling.link);
     frame->handling.escalation_number = ++run->escalation_count;
+    map_put_number(&run->escalated, run->escalation_count, frame);
     run->overview.status = RUN_WAITING;
     return true;
 }
@@ -72,6 +73,7 @@ void escalation_release(struct frame *frame)
         return;
     json_decref(STEAL(frame->handling.escalation));
     list_remove(&run->escalations, &frame->handling.link);
+    map_put_number(&run->escalated, frame->handling.escalation_number, NULL);
     if (!run->escalations.count)
         run->overview.status = RUN_RUNNING;
 }
@@ -84,13 +86,13 @@ bool escalation_apply_resolved(struct frame *frame, UNUSED const struct fact *fa
 
 static struct frame *find_open(struct run *run, const char *id, struct error *err)
 {
-    LIST_EACH(frame, &run->escalations, struct frame, handling.link)
-        if (text_equal(id_of(frame), id))
-            return frame;
     AUTO(text) char *prefix = id_prefix(run);
     char *end = NULL;
     int64_t number = text_starts_with(id, prefix) ? strtoll(id + strlen(prefix), &end, 10) : 0;
-    if (number >= 1 && number <= run->escalation_count && !*end)
+    struct frame *frame = map_get_number(&run->escalated, number);
+    if (frame && text_equal(id_of(frame), id))
+        return frame;
+    if (!frame && number >= 1 && number <= run->escalation_count && !*end)
         error_set(err, ERR_CONFLICT, "that escalation is no longer open");
     else
         error_set(err, ERR_NOT_FOUND, "the run has no such escalation");

@@ -28,6 +28,7 @@ void run_free(struct run *run)
         json_decref(values[i]);
     map_cleanup(&run->frames);
     map_cleanup(&run->calls);
+    map_cleanup(&run->escalated);
     map_free_values(&run->names);
     VECTOR_FREE(&run->timers.heap);
     VECTOR_FREE(&run->tasks);

@@ -209,6 +209,7 @@ struct run {
 
     struct frame *root; // it outlasts the end of the run, for its channels
     struct map frames, calls;
+    struct map escalated; // an open escalation's number → its frame
     int64_t frame_count, steps, escalation_count;
     size_t unseated;   // the facts that an attempt's seats are still owed, which follow it at once
     struct list ready; // frames; the last goes first

@@ -45,6 +45,15 @@ class Pages(Case):
         )
 
     @given(CROWD % "crowd")
+    def test_an_escalation_is_found_by_its_exact_id(self):
+        *_, last = self.await_escalations(self.start([1, 2, 3]), 3)
+        for near in last["id"] + "x", last["id"].replace("-3", "-03"), last["id"].replace("-3", "-4"):
+            self.assert_problem(self.resolve(last | {"id": near}, "done"), 404, "NOT_FOUND")
+        left = self.resolve(last, "done").expect(200)["escalations"]
+        self.assertEqual([each["input"] for each in left], [1, 2])
+        self.assert_problem(self.resolve(last, "again"), 409, "CONFLICT")
+
+    @given(CROWD % "crowd")
     def test_a_cursor_outlives_its_escalation(self):
         self.await_escalations(self.start([1, 2, 3]), 3)
         first = self.api.get("/v1/escalations", limit=1).expect(200)
