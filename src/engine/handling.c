@@ -113,6 +113,25 @@ static void fall_back(struct frame *frame, json_t *failure, const struct record 
         escalation_open(frame, rejected);
 }
 
+static void retry(struct frame *frame, json_t *failure, const struct record *rejected, int64_t flags)
+{
+    const struct validation *validation = &frame->step->validation;
+    int64_t delay = validation->retry_delay;
+    struct fact fact = {FACT_RETRIED,
+                        .frame = frame->number,
+                        .step = frame->step->name,
+                        .attempt = frame->handling.retries + 2,
+                        .error = failure,
+                        .flags = flags,
+                        .deadline = delay ? frame->run->host->now + delay : 0};
+    if (rejected && validation->fallback.type && timer_armed(&frame->timer)) {
+        fact.value = rejected->result;
+        fact.detail = rejected->detail;
+        fact_set_confidence(&fact, rejected->confidence);
+    }
+    run_emit(frame->run, &fact);
+}
+
 void handling_take(struct frame *frame, json_t *failure, const struct record *rejected, int64_t flags)
 {
     AUTO(json) json_t *held = json_incref(failure);
@@ -121,12 +140,8 @@ void handling_take(struct frame *frame, json_t *failure, const struct record *re
     bool handled = code != ERR_EXPRESSION_ERROR && code != ERR_BUDGET_EXCEEDED && code != ERR_LIMIT_EXCEEDED;
     frame_halt(frame);
     if (handled && !frame->expired && frame->handling.retries < validation->max_retries) {
-        int64_t delay = validation->retry_delay;
         if (step_count(frame))
-            run_emit(frame->run,
-                     &(struct fact){FACT_RETRIED, .frame = frame->number, .step = frame->step->name,
-                                    .attempt = frame->handling.retries + 2, .error = held, .flags = flags,
-                                    .deadline = delay ? frame->run->host->now + delay : 0});
+            retry(frame, held, rejected, flags);
     } else if (handled && validation->fallback.type && validation->fallback.on & (uint64_t)1 << code) {
         fall_back(frame, held, rejected, flags);
     } else {
@@ -147,6 +162,16 @@ void handling_time_out(const struct frame *frame, struct error *err)
     const char *cause = err->message ?: json_string_value(frame->handling.feedback);
     error_set(err, ERR_TIMEOUT, "the %s did not finish within %s%s%s", frame_kind(frame->kind)->name, timeout,
               cause ? ": " : "", cause ?: "");
+}
+
+void handling_expire_unbegun(struct frame *frame)
+{
+    const struct record *last = frame->handling.rejected;
+    struct record rejected =
+        last ? outcome_of(frame, last->result, last->confidence, last->detail) : (struct record){0};
+    AUTO(error) struct error err = {0};
+    handling_time_out(frame, &err);
+    handling_take_error(frame, &err, last ? &rejected : NULL, 0);
 }
 
 bool handling_advance(struct frame *frame)
@@ -194,6 +219,10 @@ bool handling_apply_retried(struct frame *frame, const struct fact *fact)
     handling->retries++;
     json_decref(handling->feedback);
     handling->feedback = failure_feedback(fact->error);
+    record_release(STEAL(handling->rejected));
+    if (fact->value || fact->detail)
+        handling->rejected = NEW(struct record, .references = 1, .result = json_incref(fact->value),
+                                 .confidence = fact_confidence(fact), .detail = json_incref(fact->detail));
     if (fact->deadline)
         timers_arm(&frame->run->timers, &handling->pause, fact->deadline, on_pause_over);
     if (frame->kind == STEP_GROUP) {
@@ -242,6 +271,7 @@ void handling_release(struct frame *frame)
     struct handling *handling = &frame->handling;
     escalation_release(frame);
     timers_disarm(&frame->run->timers, &handling->pause);
+    record_release(handling->rejected);
     record_release(handling->outcome);
     json_decref(handling->feedback);
     json_decref(handling->cause);

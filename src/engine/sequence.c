@@ -100,7 +100,9 @@ static void group_advance(struct frame *frame)
 {
     if (handling_advance(frame))
         return;
-    if (frame->expired) {
+    if (frame->expired && !frame->progress.next) {
+        handling_expire_unbegun(frame);
+    } else if (frame->expired) {
         AUTO(error) struct error err = {0};
         const struct frame *open = LIST_HEAD_ITEM(&frame->children, struct frame, sibling);
         if (open)

@@ -219,8 +219,8 @@ static void begin_attempt(struct frame *frame)
 {
     AUTO(error) struct error err = {0};
     if (frame->expired)
-        handling_time_out(frame, &err);
-    if (err.code || (!reuse_outcome(frame) && !seating_fill(frame, &err)))
+        handling_expire_unbegun(frame);
+    else if (!reuse_outcome(frame) && !seating_fill(frame, &err))
         handling_take_error(frame, &err, NULL, 0);
 }
 

@@ -113,8 +113,9 @@ struct handling {
     int64_t retries;
     json_t *feedback;
     struct timer pause;
-    json_t *cause, *detail; // of the fallback, once it has begun
-    struct record *outcome; // of the fallback's pattern
+    struct record *rejected; // by the last attempt, for a fallback that comes before the next
+    json_t *cause, *detail;  // of the fallback, once it has begun
+    struct record *outcome;  // of the fallback's pattern
     json_t *escalation;
     int64_t escalated_at, escalation_number;
     struct link link; // in the run, while the escalation is open
@@ -354,6 +355,8 @@ void handling_take_error(struct frame *frame, const struct error *err, const str
                          int64_t flags);
 // Fails with ERR_TIMEOUT, keeping the message that `err` has as the cause.
 void handling_time_out(const struct frame *frame, struct error *err);
+// Handles a timeout that comes before an attempt has begun.
+void handling_expire_unbegun(struct frame *frame);
 // Goes on with a fallback or a retry's delay. False if the frame is in neither.
 bool handling_advance(struct frame *frame);
 // Closes the frame with what its fallback gave.

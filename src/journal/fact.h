@@ -28,7 +28,8 @@ enum fact_kind {
     FACT_CALL_COMPLETED, // frame, step, task, agent, value, confidence, detail: reasoning, usage, fingerprint
     FACT_CALL_FAILED,    // frame, step, task, agent, error: text, usage, fingerprint
     FACT_CALL_CANCELLED, // frame, step, task, agent
-    FACT_RETRIED,        // frame, step, attempt, error, deadline: of the delay
+    FACT_RETRIED,        // frame, step, attempt, error, deadline: of the delay; and, if a timeout could
+                         // hand them to a fallback, the rejected value, confidence and detail
     FACT_FELL_BACK,      // frame, error, detail
     FACT_ESCALATED,      // frame, step, value: the escalation, deadline
     FACT_RESOLVED,       // frame, step, key: its id, party, value, confidence

@@ -56,6 +56,39 @@ class Edges(Case):
         self.resolve(escalation, "y").expect(200)
         self.assert_outcome(self.finish(run), ("y", 1))
 
+    @table(
+        """
+        steps:
+          - %s
+            validation:
+              minConfidence: 0.9
+              onFailure: retry
+              retryDelay: 1h
+              fallback: {type: default, value: [$result, $confidence, $validation.error.code]}
+        """,
+        {
+            "a stage": ("capability: a\n    execution: {timeout: 500ms}",),
+            "a group": ("steps: [{capability: a}]\n    execution: {timeout: 500ms}",),
+        },
+    )
+    def test_a_timeout_between_attempts_gives_the_fallback_the_rejected_result(self):
+        self.script(("unsure", 0.25))
+        self.assert_result(self.execute(), ["unsure", 0.25, "TIMEOUT"])
+
+    @given("""
+        agents: {capabilities: [pair]}
+        aggregation: {strategy: consensus, combine: fields}
+        execution: {timeout: 1s}
+        validation: {onFailure: retry, retryDelay: 1h, fallback: {type: escalate}}
+    """)
+    def test_what_was_rejected_before_a_retrys_delay_outlasts_a_crash(self):
+        self.script(says({"x": 1, "y": 1}), says({"x": 1, "y": 2}))
+        run = self.start()
+        self.await_events(run, "stage.retried")
+        self.daemon.crash_and_restart()
+        (escalation,) = self.await_escalations(run)
+        self.assertEqual((escalation["proposed"], escalation["disputed"]), ({"x": 1}, ["y"]))
+
     @given("channels: {c: {external: true}}\nsteps: [{sleep: 1h}]")
     def test_a_clients_key_is_for_one_message(self):
         user = self.party(self.start())

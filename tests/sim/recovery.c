@@ -162,18 +162,18 @@ static json_t *of_frame(const struct frame *frame, bool timed)
     json_t *children = json_array();
     LIST_EACH(child, &frame->children, struct frame, sibling)
         json_array_append_new(children, of_frame(child, timed));
-    return memory_check(
-        json_pack("{s[I s I b b b I I] s[o o] s[O? O? O? o] s[I I o O? o s?] s[I O? O? O? o O? I I] so so}",
-                  "frame", WHOLE(frame->number), frame_name(frame), WHOLE(frame->position), frame->shown,
-                  frame->begun, frame->repeats, WHOLE(frame->place), WHOLE(frame->visit), "timers",
-                  timed ? of_timer(&frame->timer) : json_null(),
-                  timed ? of_timer(&handling->pause) : json_null(), "values", frame->previous, frame->value,
-                  frame->agents, frame->scope == &frame->own ? of_scope(&frame->own) : json_null(),
-                  "progress", WHOLE(progress->next), WHOLE(progress->ended), of_record(progress->last),
-                  progress->failure, json_from_double(progress->lowest), progress->weakest, "handling",
-                  WHOLE(handling->retries), handling->feedback, handling->cause, handling->detail,
-                  of_record(handling->outcome), handling->escalation, WHOLE(handling->escalated_at),
-                  WHOLE(handling->escalation_number), "own", of_kind(frame), "children", children));
+    return memory_check(json_pack(
+        "{s[I s I b b b I I] s[o o] s[O? O? O? o] s[I I o O? o s?] s[I O? o O? O? o O? I I] so so}", "frame",
+        WHOLE(frame->number), frame_name(frame), WHOLE(frame->position), frame->shown, frame->begun,
+        frame->repeats, WHOLE(frame->place), WHOLE(frame->visit), "timers",
+        timed ? of_timer(&frame->timer) : json_null(), timed ? of_timer(&handling->pause) : json_null(),
+        "values", frame->previous, frame->value, frame->agents,
+        frame->scope == &frame->own ? of_scope(&frame->own) : json_null(), "progress", WHOLE(progress->next),
+        WHOLE(progress->ended), of_record(progress->last), progress->failure,
+        json_from_double(progress->lowest), progress->weakest, "handling", WHOLE(handling->retries),
+        handling->feedback, of_record(handling->rejected), handling->cause, handling->detail,
+        of_record(handling->outcome), handling->escalation, WHOLE(handling->escalated_at),
+        WHOLE(handling->escalation_number), "own", of_kind(frame), "children", children));
 }
 
 static json_t *of_run(const struct run *run, bool timed)
