@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { ALL_SCOPES = (1 << SCOPES) - 1, SECRET_BYTES = 32, LONGEST_TOKEN_FILE = 4096 };
+enum { ALL_SCOPES = (1 << SCOPES) - 1, SECRET_BYTES = 32, SHORTEST_SECRET = 12, LONGEST_TOKEN_FILE = 4096 };
 
 static const char *const scope_names[] = {"read", "run", "resolve", "agent", "admin", NULL};
 static const unsigned granted[SCOPES] = {
@@ -94,6 +94,9 @@ static void read_token(struct tokens *tokens, const struct node *node, const cha
     AUTO(text) char *secret = given.value ? secret_read(&given, config_path) : NULL;
     if (secret && strchr(secret, ' '))
         node_problem(&given, "must not hold a space");
+    if (secret && strlen(secret) < SHORTEST_SECRET)
+        node_problem(&given, "must have at least %d characters; `openssl rand -hex 32` makes a good one",
+                     SHORTEST_SECRET);
     if (secret && tokens_find(tokens, secret))
         node_problem(&given, "is the same as an earlier token");
     if (secret)
@@ -140,9 +143,10 @@ bool tokens_add_from_file(struct tokens *tokens, const char *path, bool *created
         return false;
     const char *secret = buffer_text(&contents);
     size_t size = strcspn(secret, " \t\r\n");
-    if (!size)
-        return error_set(err, ERR_UNAVAILABLE, "%s holds no token; remove it to have a new one written",
-                         path);
+    if (size < SHORTEST_SECRET)
+        return error_set(err, ERR_UNAVAILABLE,
+                         "%s holds no token of at least %d characters; remove it to have a new one written",
+                         path, SHORTEST_SECRET);
     struct token *token = *VECTOR_PUSH(&tokens->all, token_new_admin("admin"));
     digest_of(secret, size, token->digest);
     return true;

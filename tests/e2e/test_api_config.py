@@ -76,8 +76,9 @@ class Check(unittest.TestCase):
             retension: 30d               # did you mean 'retention'
             limits: {maxBodyBytes: 0}    # maxBodyBytes
             tokens:
-              - {name: a, scopes: [run], token: never-shown}
-              - {name: b, scopes: [run], token: never-shown}  # the same
+              - {name: a, scopes: [run], token: never-shown1}
+              - {name: b, scopes: [run], token: never-shown1} # the same
+              - {name: e, scopes: [run], token: never-shown}  # at least 12 characters
               - {name: c, scopes: [root], token: {env: C}}    # admin
               - {name: d, token: {env: D}}                    # 'scopes' is required
             agents:
@@ -146,6 +147,37 @@ class Serve(ServerCase):
             )
             self.assertIn("a URL that starts with postgresql://", done.stderr)
             self.assertNotIn("hunter2", done.stderr)
+
+    def test_a_short_token_is_refused_wherever_it_is_kept(self):
+        for tokens in [token("a", "run", token={"file": "convene.token"})], None:
+            daemon = self.spare_daemon(tokens=tokens)
+            daemon.write("convene.token", "x\n")
+            self.assertEqual(daemon.try_start(), 1)
+            self.assertIn("at least 12 characters", daemon.log())
+
+    @given("steps: [{id: stop, if: $input.bad, fail: never-shown}, {if: $input.slow, sleep: 1h}]")
+    def test_the_log_has_failed_runs_or_the_start_and_end_of_all(self):
+        daemon = self.spare_daemon()
+        daemon.start()
+
+        def logged(bad=False, slow=False):
+            value = {"bad": bad, "slow": slow}
+            run = daemon.api.post(f"/v1/patterns/{self.pattern}/runs", {"input": value}).expect(202)
+            daemon.api.post(f"/v1/runs/{run['id']}/cancel")
+            found = re.findall(rf"(\w+) {run['id']}: {self.pattern} (.*)", daemon.log())
+            return [f"{level} {re.sub('Ms=[0-9]+', 'Ms=N', text)}" for level, text in found]
+
+        totals = "durationMs=N calls=0 cost=0"
+        failed = f"warning failed with STEP_FAILED at step stop: {totals}"
+        self.assertEqual((logged(), logged(slow=True), logged(bad=True)), ([], [], [failed]))
+        daemon.config["logRuns"] = "all"
+        daemon.reload()
+        eventually(lambda: "reloaded the config" in daemon.log(), "the reload")
+        started = "info started: version=1.0.0"
+        self.assertEqual(logged(), [started, f"info completed: {totals}"])
+        self.assertEqual(logged(slow=True), [started, f"info cancelled: {totals}"])
+        self.assertEqual(logged(bad=True), [started, failed])
+        self.assertNotIn("never-shown", daemon.log())
 
     def test_a_reload_keeps_the_old_config_if_the_new_is_broken_and_names_what_must_wait(self):
         daemon = self.spare_daemon()
