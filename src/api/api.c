@@ -8,6 +8,8 @@
 #include "runtime/history.h"
 #include "json/parse.h"
 
+#include <inttypes.h>
+
 static bool refuse_parameter(struct request *request, const char *name)
 {
     AUTO(buffer) struct buffer known = {0};
@@ -182,24 +184,43 @@ struct api *api_new(const struct api_options *options, struct error *err)
     return NULL;
 }
 
+static bool logs_all_runs(const struct api *api)
+{
+    return api->options.config->logged_runs == LOGGED_RUNS_ALL;
+}
+
+static void on_run_started(UNUSED void *context, const struct run_report *report)
+{
+    log_run(LOG_INFO, report->id, "%s started: version=%s%s%s", report->pattern, report->version,
+            report->retry_of ? " retryOf=" : "", report->retry_of ?: "");
+}
+
 static void on_run_finished(void *context, const struct run_report *report)
 {
     struct api *api = context;
+    bool failed = report->status == RUN_FAILED;
     metrics_count_run(api->metrics, report);
+    if (!failed && !logs_all_runs(api))
+        return;
     // The error's message may quote inputs and answers, which DELETE could not erase from a log.
-    if (report->status == RUN_FAILED) {
-        const char *step = json_string_value(json_object_get(report->error, "step"));
-        log_run(LOG_WARNING, report->id, "%s failed with %s%s%s", report->pattern,
-                json_string_value(json_object_get(report->error, "code")), step ? " at step " : "",
-                step ? step : "");
-    }
+    const char *code = json_string_value(json_object_get(report->error, "code"));
+    const char *step = json_string_value(json_object_get(report->error, "step"));
+    log_run(failed ? LOG_WARNING : LOG_INFO, report->id,
+            "%s %s%s%s%s%s: durationMs=%" PRId64 " calls=%" PRId64 " cost=%g", report->pattern,
+            run_status_name(report->status), code ? " with " : "", code ?: "", step ? " at step " : "",
+            step ?: "", report->duration, report->calls, report->usage.cost);
+}
+
+static void observe_runs(struct api *api)
+{
+    runtime_observe(api->runtime, logs_all_runs(api) ? on_run_started : NULL, on_run_finished, api);
 }
 
 void api_attach(struct api *api, struct runtime *runtime, struct server *server)
 {
     api->runtime = runtime;
     api->server = server;
-    runtime_observe(runtime, on_run_finished, api);
+    observe_runs(api);
 }
 
 static bool lost_its_token(const struct server_request *http)
@@ -212,6 +233,7 @@ static bool lost_its_token(const struct server_request *http)
 void api_configure(struct api *api, const struct config *config)
 {
     api->options.config = config;
+    observe_runs(api);
     server_interrupt(api->server, lost_its_token);
 }
 

@@ -24,7 +24,7 @@ extern const struct server_handlers api_handlers;
 struct api *api_new(const struct api_options *options, struct error *err);
 // Before the loop runs.
 void api_attach(struct api *api, struct runtime *runtime, struct server *server);
-// For its tokens and agents. It ends the waits and streams of a token that has gone or changed.
+// For its tokens, agents and logging. It ends the waits and streams of a token that has gone or changed.
 void api_configure(struct api *api, const struct config *config);
 // From now on the daemon is not ready.
 void api_drain(struct api *api);

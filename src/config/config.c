@@ -62,6 +62,8 @@ static bool field_url(const struct node *node, const struct field *field, void *
     return true;
 }
 
+static const char *const logged_runs_names[] = {"failed", "all", NULL};
+
 // Those without a reader need the file's path.
 static const struct field config_fields[] = {
     {SLOT(struct config, "listen", field_text, listen)},
@@ -75,6 +77,7 @@ static const struct field config_fields[] = {
     {SLOT(struct config, "retention", field_duration, retention), .min = SECOND},
     {SLOT(struct config, "leaseTimeout", field_duration, lease_timeout), .min = SECOND},
     {SLOT(struct config, "proxy", field_url, proxy)},
+    {SLOT(struct config, "logRuns", field_choice, logged_runs), .choices = logged_runs_names},
     {SLOT(struct config, "limits", field_limits, limits)},
 };
 

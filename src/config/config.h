@@ -19,6 +19,8 @@ struct listener_tls {
     char *certificate, *key; // paths; NULL unless the daemon itself speaks TLS
 };
 
+enum logged_runs { LOGGED_RUNS_FAILED, LOGGED_RUNS_ALL };
+
 // Its paths are absolute, or start from the working directory.
 struct config {
     char *listen;
@@ -33,6 +35,7 @@ struct config {
     int64_t retention; // 0: for ever
     int64_t lease_timeout;
     char *proxy; // may be NULL
+    enum logged_runs logged_runs;
     struct limits limits;
 };
 

@@ -135,14 +135,16 @@ static void disembark(struct passenger *passenger)
     resident_settle(passenger->resident);
 }
 
-static void report_end(struct runtime *runtime, const struct run_overview *overview)
+static void report(const struct resident *resident, run_observer *observer)
 {
-    runtime->stats.finished[overview->status]++;
-    if (runtime->observer)
-        runtime->observer(runtime->observer_context,
-                          &(struct run_report){overview->id, overview->plan->top->name, overview->status,
-                                               overview->finished_at - overview->created_at, overview->calls,
-                                               overview->usage, overview->error});
+    if (!observer)
+        return;
+    const struct run_overview *overview = run_overview(resident->run);
+    const struct pattern *pattern = overview->plan->top;
+    observer(resident->runtime->observer_context,
+             &(struct run_report){overview->id, pattern->name, pattern->version, overview->retry_of,
+                                  overview->status, overview->finished_at - overview->created_at,
+                                  overview->calls, overview->usage, overview->error});
 }
 
 static void note_records(struct resident *resident, const struct store_change *change)
@@ -167,10 +169,13 @@ static void arrive(struct passenger *passenger, const struct store_change *chang
     note_records(resident, change);
     if (passenger->outbox.admission) {
         runtime->stats.started++;
+        report(resident, runtime->on_started);
         admission_answer(STEAL(passenger->outbox.admission), NULL, &news);
     }
-    if (passenger->ends)
-        report_end(runtime, run_overview(resident->run));
+    if (passenger->ends) {
+        runtime->stats.finished[change->status]++;
+        report(resident, runtime->on_finished);
+    }
     watchers_tell(runtime, &news);
     disembark(passenger);
 }

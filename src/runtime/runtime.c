@@ -184,9 +184,9 @@ struct runtime_stats runtime_stats(const struct runtime *runtime)
     return stats;
 }
 
-void runtime_observe(struct runtime *runtime,
-                     void (*finished)(void *context, const struct run_report *report), void *context)
+void runtime_observe(struct runtime *runtime, run_observer *started, run_observer *finished, void *context)
 {
-    runtime->observer = finished;
+    runtime->on_started = started;
+    runtime->on_finished = finished;
     runtime->observer_context = context;
 }

@@ -125,13 +125,15 @@ struct runtime_stats runtime_stats(const struct runtime *runtime);
 // False, with ERR_UNAVAILABLE, while nothing can be written.
 bool runtime_check_writable(const struct runtime *runtime, struct error *err);
 
-// Called for each run that finishes, once that is durable.
+// A run as it starts or finishes, once that is durable.
 struct run_report {
-    const char *id, *pattern;
+    const char *id, *pattern, *version;
+    const char *retry_of; // may be NULL
     enum run_status status;
     int64_t duration, calls;
     struct usage usage;
     const json_t *error; // {code, message, step, details}, or NULL
 };
-void runtime_observe(struct runtime *runtime,
-                     void (*finished)(void *context, const struct run_report *report), void *context);
+typedef void run_observer(void *context, const struct run_report *report);
+// Either may be NULL. A later call replaces both.
+void runtime_observe(struct runtime *runtime, run_observer *started, run_observer *finished, void *context);

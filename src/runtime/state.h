@@ -122,7 +122,7 @@ struct runtime {
     void (*drained)(void *context);
     void *drained_context;
     struct runtime_stats stats;
-    void (*observer)(void *context, const struct run_report *report);
+    run_observer *on_started, *on_finished;
     void *observer_context;
 };
 

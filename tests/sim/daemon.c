@@ -45,7 +45,7 @@ void daemon_start(UNUSED void *context, UNUSED int64_t number)
     REQUIRE(world.runtime, "the runtime did not start: %s", err.message);
     if (one_in(6))
         world.runtime->host.most_backlog = 100;
-    runtime_observe(world.runtime, on_finished, NULL);
+    runtime_observe(world.runtime, NULL, on_finished, NULL);
     world.daemon = DAEMON_UP;
     world.life++;
 }
