@@ -95,7 +95,8 @@ static bool start_waiting(struct request *request)
 
 static void after_first_look(struct request *request)
 {
-    if (request->err.code || run_status_finished(request->status))
+    bool escalated = request->ends_if_waiting && request->status == RUN_WAITING;
+    if (request->err.code || run_status_finished(request->status) || escalated)
         reply(request);
     else if (request->due)
         reply_from_store(request);

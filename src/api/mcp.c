@@ -304,6 +304,7 @@ static void call_tool(struct request *request, const json_t *params)
     }
     rpc->tool = json_string(pattern->name);
     request->wait = HOUR;
+    request->ends_if_waiting = true;
     request->present = end_call;
     request->cut_short = abandon_call;
     AUTO(json)

@@ -53,9 +53,10 @@ struct request {
     ev_timer timer;
     request_step *interrupt;
 
-    bool due;       // something has happened since the last read began
-    bool submitted; // following a run: the request started it
-    bool replayed;  // or an earlier one with its Idempotency-Key did
+    bool due;             // something has happened since the last read began
+    bool submitted;       // following a run: the request started it
+    bool replayed;        // or an earlier one with its Idempotency-Key did
+    bool ends_if_waiting; // following a run: an escalation that is open already ends the wait too
     // Following a run: gives the reply from `out` or `err`, in another form than the usual one.
     request_step *present;
     request_step *cut_short; // following a run: told at once when the wait is interrupted; may be NULL

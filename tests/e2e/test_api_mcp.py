@@ -124,8 +124,8 @@ class Repeats(McpCase):
         self.gate = Gate()
         self.addCleanup(self.gate.open)
 
-    def call(self, session="one", client=None, **arguments):
-        params = {"name": "plain", "arguments": {"test": self.id(), **arguments}}
+    def call(self, session="one", client=None, tool="plain", **arguments):
+        params = {"name": tool, "arguments": {"test": self.id(), **arguments}}
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         return (client or self.api).open("POST", "/mcp", message, {"Mcp-Session-Id": session})
 
@@ -166,6 +166,18 @@ class Repeats(McpCase):
         self.assertNotIn(run_id, [self.called(more=1), self.called(client=self.client("assistant"))])
         self.assertEqual(self.called("after reconnecting"), run_id)
         self.assertNotEqual(self.called(), run_id)
+
+    def test_a_repeat_is_told_at_once_that_the_run_waits_for_a_person(self):
+        self.script(d=self.gate.then(fails))
+        with self.call(tool="desk") as first:
+            run = {"id": self.await_task("d")["runId"]}
+            self.give_up("one")
+            self.assertEqual(first.getresponse().status, 202)
+        self.gate.open()
+        self.await_escalations(run)
+        with self.call(tool="desk") as repeat:
+            text = json.load(repeat.getresponse())["result"]["content"][0]["text"]
+        self.assertIn(f"{run['id']} waits for a person", text)
 
     def test_an_erased_run_is_made_anew(self):
         run_id = self.abandon()
