@@ -10,6 +10,7 @@ from pathlib import Path
 
 from api_support import SOLO, TOP, ServerCase
 from harness import CONVENE, HOST, PATIENCE, WAIT, Client, document, eventually, free_port, given, token
+from harness.postgres import sqlite_only
 
 GOOD = document(SOLO, "good")
 BAD = "name: bad\nversion: 1.0.0\nagents: {capabilities: [a], mni: 2}\noutput: $reslt\n"
@@ -148,6 +149,7 @@ class Serve(ServerCase):
             self.assertIn("a URL that starts with postgresql://", done.stderr)
             self.assertNotIn("hunter2", done.stderr)
 
+    @sqlite_only
     def test_a_short_token_is_refused_wherever_it_is_kept(self):
         for tokens in [token("a", "run", token={"file": "convene.token"})], None:
             daemon = self.spare_daemon(tokens=tokens)
