@@ -9,6 +9,9 @@ enum { SMALL_BODY = 16 << 10 };
 // An open transfer holds its buffers, so they follow the size of what passes through them.
 enum { PLAIN_BUFFER = 2 << 10, SECURE_BUFFER = 16 << 10, LARGEST_BUFFER = 128 << 10 };
 enum { POST_REPLY_LIMIT = 16 << 20 };
+// A burst goes out over several turns of the loop. The first replies are then being committed while the rest
+// are sent, where otherwise all would move as one and the loop would sleep through each commit.
+enum { STARTS_PER_TURN = 32 };
 // A stream that ends by itself this soon leaves its connection fit for another request.
 #define LOOK_SECONDS 0.05
 // A connection that was closed before its request arrived shows it sooner than this.
@@ -16,9 +19,9 @@ enum { POST_REPLY_LIMIT = 16 << 20 };
 
 struct http_client {
     struct slots slots;
-    struct list running, waiting;
-    ev_timer admit; // only ever fed
-    struct list malformed;
+    struct list fresh, waiting, running; // those that wait lack a descriptor
+    ev_timer pace;                       // starts the fresh ones
+    ev_timer admit;                      // starts those that wait; only ever fed
     bool (*may_send)(void *context);
     void *guard_context;
 };
@@ -33,7 +36,7 @@ struct http_exchange {
     struct buffer reply;
     ev_timer look;     // for `is_enough`
     ev_tstamp sent_at; // 0: not yet
-    bool too_large;
+    bool malformed, too_large;
     http_done *done;
     void *context;
     struct curl_slist headers[];
@@ -248,16 +251,31 @@ const char *http_reply_header(const struct http_reply *reply, const char *name)
     return header->value;
 }
 
+static void on_pace(struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    struct http_client *client = CONTAINER_OF(timer, struct http_client, pace);
+    for (int i = 0; i < STARTS_PER_TURN && client->fresh.count; i++) {
+        struct http_exchange *exchange = LIST_HEAD_ITEM(&client->fresh, struct http_exchange, link);
+        if (exchange->malformed) {
+            move_to(exchange, NULL);
+            exchange->done(exchange->context,
+                           &(struct http_reply){.error = "the URL is malformed", .body = &exchange->reply});
+            exchange_free(exchange);
+        } else if (!try_start(exchange)) {
+            move_to(exchange, &client->waiting);
+        }
+    }
+    ev_timer_stop(loop, timer);
+    if (client->fresh.count) {
+        ev_timer_set(timer, 0, 0);
+        ev_timer_start(loop, timer);
+    }
+}
+
 static void on_admit(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
     struct http_client *client = CONTAINER_OF(timer, struct http_client, admit);
     struct http_exchange *exchange = NULL;
-    while ((exchange = LIST_HEAD_ITEM(&client->malformed, struct http_exchange, link))) {
-        move_to(exchange, NULL);
-        exchange->done(exchange->context,
-                       &(struct http_reply){.error = "the URL is malformed", .body = &exchange->reply});
-        exchange_free(exchange);
-    }
     while ((exchange = LIST_HEAD_ITEM(&client->waiting, struct http_exchange, link)) && try_start(exchange))
         continue;
 }
@@ -265,7 +283,7 @@ static void on_admit(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int ev
 static void on_freed(struct slots *slots)
 {
     struct http_client *client = CONTAINER_OF(slots, struct http_client, slots);
-    if (client->waiting.count || client->malformed.count)
+    if (client->waiting.count)
         ev_feed_event(slots->loop, &client->admit, EV_TIMER);
 }
 
@@ -299,12 +317,10 @@ struct http_exchange *http_send(struct http_client *client, struct http_request 
     *request = (struct http_request){0};
     ev_init(&exchange->look, on_look);
 
-    if (!http_endpoint_hold(exchange->request.endpoint)) {
-        move_to(exchange, &client->malformed);
-        on_freed(&client->slots);
-    } else if (!try_start(exchange)) {
-        move_to(exchange, &client->waiting);
-    }
+    exchange->malformed = !http_endpoint_hold(exchange->request.endpoint);
+    move_to(exchange, &client->fresh);
+    if (!ev_is_active(&client->pace))
+        ev_feed_event(client->slots.loop, &client->pace, EV_TIMER);
     return exchange;
 }
 
@@ -332,7 +348,7 @@ void http_cancel(struct http_exchange *exchange)
 bool http_client_has_room(const struct http_client *client, size_t held)
 {
     // So the first user to hang takes about four fifths, the next one four fifths of the rest, and so on.
-    size_t open = client->running.count + client->waiting.count;
+    size_t open = client->fresh.count + client->waiting.count + client->running.count;
     size_t usable = client->slots.max_descriptors - client->slots.max_descriptors / 16;
     return !held || open + held / 4 < usable;
 }
@@ -345,6 +361,8 @@ struct http_client *http_client_new(struct ev_loop *loop, size_t max_connections
                                                                    .ended = on_ended,
                                                                    .freed = on_freed});
     ev_init(&client->admit, on_admit);
+    ev_init(&client->pace, on_pace);
+    ev_set_priority(&client->pace, EV_MINPRI + 1); // after all that may send, and before libcurl's round
     slots_start(&client->slots);
     return client;
 }
@@ -359,12 +377,13 @@ void http_client_free(struct http_client *client)
 {
     if (!client)
         return;
-    struct list *lists[] = {&client->running, &client->waiting, &client->malformed};
+    struct list *lists[] = {&client->fresh, &client->waiting, &client->running};
     for (size_t i = 0; i < COUNT(lists); i++) {
         LIST_EACH(exchange, lists[i], struct http_exchange, link)
             exchange_free(exchange);
     }
     ev_timer_stop(client->slots.loop, &client->admit);
+    ev_timer_stop(client->slots.loop, &client->pace);
     slots_stop(&client->slots);
     free(client);
 }
