@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import select
 import statistics
 import subprocess
 import time
@@ -38,9 +39,13 @@ def cost_of(daemon: Daemon, runs: int, *command: object) -> Cost:
     calls, cpu, began, memory = daemon.agent.calls(), children_cpu_s(), time.monotonic(), 0.0
     place = {"CONVENE_URL": url_of(daemon), "CONVENE_TOKEN": daemon.api.token or ""}
     child = daemon.session.start(*command, env=place, stdout=subprocess.DEVNULL)
-    while child.poll() is None:
+    # Its memory is sampled as rarely as under wrk, since the sampling takes the same cores.
+    ended = select.poll()
+    ended.register(process := os.pidfd_open(child.pid), select.POLLIN)
+    while not ended.poll(500):
         memory = max(memory, proc_mb(child.pid, "status", "VmHWM"))
-        time.sleep(0.01)
+    os.close(process)
+    child.wait()
     cost = Cost(time.monotonic() - began, children_cpu_s() - cpu, memory)
     if child.returncode or daemon.agent.calls() - calls != runs * VOTE.calls:
         raise BenchError(f"{command[:2]} exited with {child.returncode}, or made the wrong number of calls")
