@@ -56,18 +56,10 @@ struct refusal {
     struct record_change existing;
 };
 
-static bool note_existing(void *context, const struct stored_record *record)
-{
-    struct record_change *existing = context;
-    existing->run = record->run;
-    buffer_add(&existing->value, record->value, record->size);
-    return false;
-}
-
 static void find_existing(void *context, struct reader *reader)
 {
     struct refusal *refusal = context;
-    reader_record(reader, RECORD_IDEMPOTENCY, refusal->admission->key, note_existing, &refusal->existing);
+    reader_record(reader, RECORD_IDEMPOTENCY, refusal->admission->key, record_note, &refusal->existing);
 }
 
 static void after_finding(void *context, const struct error *err)

@@ -47,3 +47,12 @@ void reader_escalations(struct reader *reader, const char *after, record_visitor
 {
     reader->operations->escalations(reader, after, visit, context);
 }
+
+bool record_note(void *context, const struct stored_record *record)
+{
+    struct record_change *existing = context;
+    existing->run = record->run;
+    existing->number = record->number;
+    buffer_add(&existing->value, record->value, record->size);
+    return false;
+}

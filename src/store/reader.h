@@ -61,10 +61,14 @@ struct stored_record {
 };
 typedef bool record_visitor(void *context, const struct stored_record *record);
 
-// Whether the record exists.
+// Copies the run, the number and the value into the `struct record_change` that is its context.
+bool record_note(void *context, const struct stored_record *record);
+
+// Whether the record exists. For a RECORD_IDEMPOTENCY, this must be the job's first read.
 bool reader_record(struct reader *reader, enum record_kind kind, const char *key, record_visitor *visit,
                    void *context);
 // The records of a kind in byte order of their keys: all of them or, where `run` is not 0, that run's.
+// Those of RECORD_IDEMPOTENCY can't be listed.
 void reader_records(struct reader *reader, enum record_kind kind, int64_t run, record_visitor *visit,
                     void *context);
 // The records of RECORD_ESCALATION whose keys follow `after`, in order. Only those visited cost anything.

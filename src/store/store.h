@@ -17,7 +17,7 @@ enum record_kind {
     RECORD_PLAN = 1,        // definition hash → the definitions that runs have pinned
     RECORD_PATTERN = 2,     // name@version → a published pattern's text
     RECORD_AGENT = 3,       // id → an agent given through the API; number: when it expires
-    RECORD_IDEMPOTENCY = 4, // digest of token and key → digest of the request
+    RECORD_IDEMPOTENCY = 4, // digest of token and key → digest of the request; one is inserted with a run
     RECORD_ESCALATION = 5,  // time-ordered id → an open escalation
     RECORD_WEBHOOK = 6,     // delivery id → what to deliver; number: when it was made
     RECORD_TALLY = 7,       // what is counted → nothing; number: the count

@@ -187,6 +187,19 @@ size_t fixture_count_records(struct fixture *fixture, enum record_kind kind)
     return census.count;
 }
 
+static void find_key(void *context, struct reader *reader)
+{
+    struct record_change *record = context;
+    reader_record(reader, RECORD_IDEMPOTENCY, record->key, record_note, record);
+}
+
+int64_t fixture_key_run(struct fixture *fixture, const char *key)
+{
+    AUTO(record_change) struct record_change record = {.key = text_copy(key)};
+    fixture_read(fixture, find_key, &record);
+    return record.run;
+}
+
 struct buffer bytes_of(const char *text)
 {
     return bytes_repeated(text, strlen(text));

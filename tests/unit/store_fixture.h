@@ -39,6 +39,8 @@ enum store_outcome fixture_apply(struct fixture *fixture, struct store_change ch
 void fixture_read(struct fixture *fixture, reader_work *work, void *context);
 bool fixture_has_run(struct fixture *fixture, int64_t run);
 size_t fixture_count_records(struct fixture *fixture, enum record_kind kind);
+// The run that has an idempotency key, or 0.
+int64_t fixture_key_run(struct fixture *fixture, const char *key);
 
 struct buffer bytes_of(const char *text);
 // `text` over and over, to at least `size` bytes.

@@ -325,7 +325,8 @@ START_TEST(erasing_takes_all_of_a_finished_run_and_nothing_else)
     EXPECT("absent", BLOB, .run = 1, .number = 1);
     EXPECT("1.0 s;", JOURNAL, .run = 2);
     EXPECT("large", BLOB, .run = 2, .number = 1);
-    EXPECT("two 2 0 ;", RECORDS, .kind = RECORD_IDEMPOTENCY);
+    EXPECT("absent", RECORD, .kind = RECORD_IDEMPOTENCY, .key = "one");
+    EXPECT("two 2 0 ;", RECORD, .kind = RECORD_IDEMPOTENCY, .key = "two");
 }
 
 START_TEST(retention_counts_from_the_finish_and_waits_for_webhooks)

@@ -347,6 +347,8 @@ START_TEST(a_migration_copies_everything_once)
         struct store_change *change = VECTOR_PUSH(&batch.changes, run_change(run, "p", RUN_RUNNING, 1, "s"));
         VECTOR_PUSH(&change->blobs, (struct blob){1, bytes_repeated("large", 1000)});
         add_record(change, RECORD_PUT, RECORD_AGENT, "agent", 0, "");
+        if (run == 7)
+            add_record(change, RECORD_INSERT, RECORD_IDEMPOTENCY, "key", 0, "digest");
     }
     fixture_commit(&from, &batch);
     unsigned char key[STORE_KEY_SIZE];
@@ -368,6 +370,7 @@ START_TEST(a_migration_copies_everything_once)
     fixture_open(&to);
     ck_assert_mem_eq(key, store_key(to.store), sizeof key);
     ck_assert_uint_eq(fixture_count_records(&to, RECORD_AGENT), 1);
+    ck_assert_int_eq(fixture_key_run(&to, "key"), 7);
     AUTO(buffer) struct buffer blob = {0};
     fixture_read(&to, read_blob, &blob);
     ck_assert_uint_eq(blob.size, 1000);

@@ -17,6 +17,8 @@ static const struct table {
     TABLE("journal", "run, first_seq, part, facts"),
     TABLE("blobs", "run, number, bytes"),
     TABLE("records", "kind, key, run, number, value"),
+    {"SELECT 4, key, run, number, value FROM keys", // RECORD_IDEMPOTENCY
+     "COPY records (kind, key, run, number, value) FROM STDIN (FORMAT binary)"},
 };
 
 struct source {

@@ -104,6 +104,7 @@ static void database_close(struct backend *backend)
         sqlite3_db_config(database->writer.db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     }
     wal_stop(database->wal);
+    keys_free(database->keys);
     sql_cleanup(&database->writer);
     if (accepted)
         reserve_leave(&database->reserve);
@@ -124,6 +125,7 @@ static struct backend *database_open(struct ev_loop *loop, const char *name, str
     struct database *database = NEW(struct database, .backend.operations = &sqlite_backend, .vfs = vfs_new());
     if (!lock_file(database, name, err) || !format_check_header(database->lock, database->path, err) ||
         !open_writer_or_use_reserve(database, name, err) ||
+        !(database->keys = keys_load(&database->writer, database->backend.key, err)) ||
         !(database->wal = wal_start(loop, &database->writer, database->vfs->zName, err))) {
         database_close(&database->backend);
         return NULL;

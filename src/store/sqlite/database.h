@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/backend.h"
+#include "store/sqlite/keys.h"
 #include "store/sqlite/reserve.h"
 #include "store/sqlite/sql.h"
 #include "store/sqlite/wal.h"
@@ -12,6 +13,7 @@ struct database {
     int lock;   // the file, held with flock()
     sqlite3_vfs *vfs;
     struct wal *wal;
+    struct keys *keys;
 
     // The writer's thread alone
     struct sql writer;
@@ -43,6 +45,9 @@ bool database_remove_traces(struct database *database);
 int64_t database_tidy(struct backend *backend, int64_t retention);
 
 // read.c
+// Whether the record exists. `sql` is the calling thread's connection.
+bool database_read_record(const struct database *database, struct sql *sql, enum record_kind kind,
+                          const char *key, record_visitor *visit, void *context);
 struct reader *database_open_reader(struct backend *backend, struct error *err);
 
 // backup.c

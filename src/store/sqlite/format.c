@@ -32,6 +32,14 @@ static const char *const migrations[] = {
     "CREATE TABLE records (kind INTEGER NOT NULL, key TEXT NOT NULL, run INTEGER NOT NULL,"
     " number INTEGER NOT NULL, value BLOB NOT NULL, UNIQUE (kind, key));"
     "CREATE INDEX records_of_run ON records (run, kind) WHERE run != 0;",
+
+    // Idempotency keys, records of kind 4, get tables of their own: see keys.c.
+    "CREATE TABLE keys (run INTEGER PRIMARY KEY, key TEXT NOT NULL, number INTEGER NOT NULL,"
+    " value BLOB NOT NULL);"
+    "CREATE TABLE key_index (hash INTEGER, run INTEGER, PRIMARY KEY (hash, run)) WITHOUT ROWID;"
+    "CREATE TABLE key_marks (bucket INTEGER PRIMARY KEY, run INTEGER NOT NULL);"
+    "INSERT INTO keys SELECT run, key, number, value FROM records WHERE kind = 4 ORDER BY run;"
+    "DELETE FROM records WHERE kind = 4;",
 };
 
 static bool check_identity(const char *name, int64_t application, int64_t version, struct error *err)

@@ -15,7 +15,7 @@
 struct connection {
     struct reader reader;
     struct sql sql;
-    struct wal *wal;
+    const struct database *database;
 };
 
 static struct connection *connection_of(struct reader *reader)
@@ -229,11 +229,21 @@ static bool visit_records(struct sql *sql, const char *query, const struct sql_v
     return found;
 }
 
+bool database_read_record(const struct database *database, struct sql *sql, enum record_kind kind,
+                          const char *key, record_visitor *visit, void *context)
+{
+    if (kind != RECORD_IDEMPOTENCY)
+        return visit_records(sql, SELECT_RECORD " WHERE kind = ?1 AND key = ?2",
+                             SQL_VALUES(SQL_INT(kind), SQL_TEXT(key)), visit, context);
+    int64_t run = keys_find(database->keys, sql, key);
+    return run && visit_records(sql, "SELECT key, run, number, value FROM keys WHERE run = ?1",
+                                SQL_VALUES(SQL_INT(run)), visit, context);
+}
+
 static bool read_record(struct reader *reader, enum record_kind kind, const char *key, record_visitor *visit,
                         void *context)
 {
-    return visit_records(sql_of(reader), SELECT_RECORD " WHERE kind = ?1 AND key = ?2",
-                         SQL_VALUES(SQL_INT(kind), SQL_TEXT(key)), visit, context);
+    return database_read_record(connection_of(reader)->database, sql_of(reader), kind, key, visit, context);
 }
 
 static void read_records(struct reader *reader, enum record_kind kind, int64_t run, record_visitor *visit,
@@ -254,14 +264,14 @@ static void read_escalations(struct reader *reader, const char *after, record_vi
 
 static void begin(struct reader *reader)
 {
-    wal_read_begin(connection_of(reader)->wal);
+    wal_read_begin(connection_of(reader)->database->wal);
     sql_run(sql_of(reader), "BEGIN", NULL);
 }
 
 static bool end(struct reader *reader, struct error *err)
 {
     bool done = sql_end(sql_of(reader), "read the database", err);
-    wal_read_end(connection_of(reader)->wal);
+    wal_read_end(connection_of(reader)->database->wal);
     return done;
 }
 
@@ -289,7 +299,7 @@ static const struct reader_operations operations = {
 struct reader *database_open_reader(struct backend *backend, struct error *err)
 {
     struct database *database = database_of(backend);
-    struct connection *connection = NEW(struct connection, .reader = {&operations}, .wal = database->wal);
+    struct connection *connection = NEW(struct connection, .reader = {&operations}, .database = database);
     sql_open(&connection->sql, database->path, database->vfs->zName);
     // Any commit empties a reader's cache, so a large one is of no use. The first read opens the log, which
     // is better done now than when descriptors have run out.

@@ -15,23 +15,6 @@ struct group {
     size_t count;
 };
 
-static bool find_existing(struct sql *sql, const struct record_change *record, struct record_change *existing)
-{
-    AUTO(sql_rows)
-    sqlite3_stmt *rows = sql_query(sql, "SELECT run, number, value FROM records WHERE kind = ?1 AND key = ?2",
-                                   SQL_VALUES(SQL_INT(record->kind), SQL_TEXT(record->key)));
-    if (!sql_next(sql, rows))
-        return false;
-    *existing = (struct record_change){.kind = record->kind,
-                                       .key = text_copy(record->key),
-                                       .run = sqlite3_column_int64(rows, 0),
-                                       .number = sqlite3_column_int64(rows, 1)};
-    size_t size = 0;
-    const char *value = sql_bytes(rows, 2, &size);
-    buffer_add(&existing->value, value, size);
-    return true;
-}
-
 static void write_record(struct sql *sql, const struct record_change *record)
 {
     const struct sql_value *key = SQL_VALUES(SQL_INT(record->kind), SQL_TEXT(record->key));
@@ -111,10 +94,12 @@ static enum store_outcome write_run_and_facts(struct sql *sql, const struct stor
     return outcome;
 }
 
-static enum store_outcome write_change(struct sql *sql, struct store_change *change, int64_t now)
+static enum store_outcome write_change(struct database *database, struct store_change *change, int64_t now)
 {
+    struct sql *sql = &database->writer;
     VECTOR_EACH(record, &change->records)
-        if (record->action == RECORD_INSERT && find_existing(sql, record, &change->existing))
+        if (record->action == RECORD_INSERT &&
+            database_read_record(database, sql, record->kind, record->key, record_note, &change->existing))
             return STORE_DUPLICATE;
     enum store_outcome outcome = change->run ? write_run_and_facts(sql, change, now) : STORE_OK;
     if (outcome != STORE_OK)
@@ -122,8 +107,12 @@ static enum store_outcome write_change(struct sql *sql, struct store_change *cha
     VECTOR_EACH(blob, &change->blobs)
         sql_run(sql, "INSERT OR REPLACE INTO blobs VALUES (?1, ?2, ?3)",
                 SQL_VALUES(SQL_INT(change->run), SQL_INT(blob->number), SQL_BYTES(&blob->bytes)));
-    VECTOR_EACH(record, &change->records)
-        write_record(sql, record);
+    VECTOR_EACH(record, &change->records) {
+        if (record->kind == RECORD_IDEMPOTENCY)
+            keys_add(database->keys, record);
+        else
+            write_record(sql, record);
+    }
     return STORE_OK;
 }
 
@@ -137,6 +126,7 @@ void database_erase_run(struct database *database, int64_t run)
     };
     for (size_t i = 0; i < COUNT(deletions); i++)
         sql_run(&database->writer, deletions[i], SQL_VALUES(SQL_INT(run)));
+    keys_erase(database->keys, run);
     database->has_traces = true;
 }
 
@@ -161,7 +151,7 @@ static void write_group(struct database *database, void *context)
             if (change->blobs.count)
                 wal_note_bulk(database->wal);
             change->outcome = change->erase ? erase_if_finished(database, change->run)
-                                            : write_change(&database->writer, change, now);
+                                            : write_change(database, change, now);
         }
     }
 }
@@ -187,7 +177,9 @@ static bool transact(struct database *database, void (*work)(struct database *da
     wal_prepare(database->wal);
     sql_run(&database->writer, "BEGIN IMMEDIATE", NULL);
     work(database, context);
-    return sql_end(&database->writer, "write to the database", err);
+    bool committed = sql_end(&database->writer, "write to the database", err);
+    keys_settle(database->keys, committed);
+    return committed;
 }
 
 bool database_free_room(struct database *database, void (*work)(struct database *database, void *context),
