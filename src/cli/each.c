@@ -1,23 +1,20 @@
 // `convene run --each`: one run for each line of a file.
-// It keeps no record of its own. A row's idempotency key comes from the batch, the pattern and the row, so
-// the daemon answers a second submission with the first one's run, finished or not.
+// It keeps no record of its own, and resumes through idempotency keys.
 #include "cli/each.h"
 
 #include "base/text.h"
+#include "cli/batch.h"
 #include "cli/rows.h"
 #include "cli/terminal.h"
 #include "os/clock.h"
 #include "json/print.h"
 
-#include <sodium.h>
 #include <unistd.h>
 
 enum {
     DEFAULT_CONCURRENCY = 16,
     MAX_CONCURRENCY = 1000, // each takes a descriptor, and the usual limit is 1,024
     WINDOW = 4096,          // how many rows may wait for an earlier one to be printed
-    SEEN_BYTES = 4 << 20,
-    HASH_WORDS = 4,
     REDRAW_MS = 100,
     PIPE_CHECK_MS = 20,
 };
@@ -35,9 +32,9 @@ struct batch {
     bool retry_failed, resumable;
     size_t concurrency;
     struct rows rows;
-    unsigned char identity[crypto_generichash_BYTES];
-    unsigned char *seen; // a Bloom filter of the rows so far
-    struct slot *slots;  // a ring
+    struct batch_identity identity;
+    struct sql counts;
+    struct slot *slots; // a ring
     size_t total, started, ended, printed;
     size_t completed, failed, replayed;
     double cost;
@@ -55,7 +52,7 @@ static void batch_cleanup(struct batch *batch)
     for (size_t i = 0; batch->slots && i < WINDOW; i++)
         free(batch->slots[i].result);
     free(batch->slots);
-    free(batch->seen);
+    sql_cleanup(&batch->counts);
     rows_cleanup(&batch->rows);
     error_cleanup(&batch->bad);
 }
@@ -64,34 +61,8 @@ static void identify(struct batch *batch, const char *name, const char *path, co
 {
     AUTO(text)
     char *whole = batch->rows.regular ? realpath(text_equal(path, "-") ? "/dev/stdin" : path, NULL) : NULL;
-    AUTO(buffer) struct buffer text = {0};
     batch->resumable = name || whole;
-    buffer_add_text(&text, name ? "name " : "file ");
-    json_print_text(&text, name ? name : whole);
-    json_print(&text, json_object_get(pattern, "definition"));
-    crypto_generichash(batch->identity, sizeof batch->identity, (unsigned char *)text.data, text.size, NULL,
-                       0);
-    if (!batch->resumable)
-        randombytes_buf(batch->identity, sizeof batch->identity);
-}
-
-// A row is known by its content, so that adding or removing lines repeats no other. Only one that may have
-// come before is told apart by its line.
-static char *key_for_row(struct batch *batch, const struct buffer *input)
-{
-    uint32_t hash[HASH_WORDS];
-    crypto_generichash((unsigned char *)hash, sizeof hash, (unsigned char *)input->data, input->size,
-                       batch->identity, sizeof batch->identity);
-    bool seen = true;
-    for (size_t i = 0; i < HASH_WORDS; i++) {
-        unsigned char *byte = &batch->seen[hash[i] / 8 % SEEN_BYTES];
-        unsigned char bit = (unsigned char)(1 << hash[i] % 8);
-        seen &= (*byte & bit) != 0;
-        *byte |= bit;
-    }
-    char hex[2 * sizeof hash + 1];
-    sodium_bin2hex(hex, sizeof hex, (unsigned char *)hash, sizeof hash);
-    return text_format("each-%s-%zu", hex, seen ? batch->rows.line : 0);
+    batch->identity = batch_identify(name, whole, json_object_get(pattern, "definition"));
 }
 
 static void print_error(struct buffer *out, const char *code, const char *message)
@@ -149,14 +120,17 @@ static void end_row(struct slot *slot, const struct convene_run *run, const stru
     batch->cost += run ? run->cost : 0;
 }
 
-static void stop(struct batch *batch, const struct convene_error *error)
+static void stop(const struct slot *slot, const struct convene_error *error)
 {
+    struct batch *batch = slot->batch;
     batch->stopped = true;
     batch->remote->error = *error;
     if (text_equal(error->code, "IDEMPOTENCY_MISMATCH"))
         remote_refuse(batch->remote,
                       "these rows ran before with another --timeout, --budget, --metadata or "
                       "--webhook; give the same to resume, or a new --batch to run them again");
+    else if (text_equal(error->code, "BAD_REQUEST"))
+        remote_refuse(batch->remote, "%s:%zu was refused: %s", batch->rows.name, slot->line, error->message);
 }
 
 static void on_run(void *context, struct convene_run *run, const struct convene_error *error)
@@ -166,7 +140,7 @@ static void on_run(void *context, struct convene_run *run, const struct convene_
     if (batch->stopped) {
         // Nothing more is reported.
     } else if (!run && !text_equal(error->code, "INVALID_INPUT") && !text_equal(error->code, "TOO_LARGE")) {
-        stop(batch, error);
+        stop(slot, error);
     } else if (run && run->replayed && has_failed(run) && batch->retry_failed) {
         // The key leads through the retries of earlier attempts to the last one.
         AUTO(text) char *key = text_format("each-retry-%s", run->id);
@@ -183,13 +157,13 @@ static void start_row(struct batch *batch)
 {
     AUTO(buffer) struct buffer input = {0};
     json_print(&input, batch->rows.value);
-    AUTO(text) char *key = key_for_row(batch, &input);
+    AUTO(text) char *key = batch_next_key(&batch->counts, &batch->identity, &input, batch->remote);
     struct convene_run_options options = batch->options;
     options.idempotency_key = key;
     struct slot *slot = &batch->slots[batch->started++ % WINDOW];
     *slot = (struct slot){.batch = batch, .line = batch->rows.line};
-    batch->stopped = !convene_execute_async(batch->remote->client, batch->pattern, input.data, &options,
-                                            on_run, slot, &batch->remote->error);
+    batch->stopped = !key || !convene_execute_async(batch->remote->client, batch->pattern, input.data,
+                                                    &options, on_run, slot, &batch->remote->error);
 }
 
 // Returns false if the output cannot be written.
@@ -277,7 +251,6 @@ static bool prepare(struct batch *batch, const struct cli_arguments *arguments, 
     if (batch->retry_failed && !batch->resumable)
         return remote_refuse(batch->remote,
                              "--retry-failed needs a file, or the --batch that the rows first ran under");
-    batch->seen = memory_zeroed(SEEN_BYTES, 1);
     batch->slots = memory_zeroed(WINDOW, sizeof *batch->slots);
     return true;
 }

@@ -105,7 +105,7 @@ const struct cli_command eval_command = {
             {"live", NULL, "run the cases on a daemon; each PATTERN is then NAME[@RANGE], not a file"},
             {"save", "FILE", "with --live: record the answers in this new file, for replay"},
             {"concurrency", "N", "with --live: how many cases run at once (default 4)"},
-            {"batch", "NAME", "with --live: what to resume (default: the cases' path)"},
+            {"batch", "NAME", "with --live: what to resume (default: a new one)"},
             REMOTE_OPTIONS,
             {0},
         },

@@ -1,37 +1,27 @@
 // `convene eval --live`: runs the cases through a daemon, and records what the agents answer.
-// As with `convene run --each`, idempotency keys make the daemon answer a second attempt from its record.
+// An agent may have changed since the last time, so only a batch that is named resumes.
 #include "cli/eval.h"
 
 #include "base/list.h"
 #include "base/text.h"
-#include "cli/remote.h"
+#include "cli/batch.h"
 #include "cli/terminal.h"
 #include "os/clock.h"
 #include "json/print.h"
 
 #include <errno.h>
-#include <sodium.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 enum { DEFAULT_CONCURRENCY = 4, MAX_CONCURRENCY = 1000 };
-
-struct digest {
-    unsigned char bytes[crypto_generichash_BYTES_MIN];
-};
-
-// Idempotency keys are made of these.
-struct mark {
-    struct digest question; // the batch, the pattern and the input
-    size_t repeat;          // each repeat of a question is a run of its own
-};
 
 struct trial {
     struct remote remote;
     struct scoreboard *board;
     VECTOR(struct pattern *) patterns;
-    VECTOR(struct digest) identities; // of each pattern in this batch
-    struct map asked;                 // a question → how often it has come
-    bool resumable;
+    char *batch;
+    VECTOR(struct batch_identity) identities; // one for each pattern
+    struct sql counts;
     const char *save_path;
     char *partial_path; // where the recording is until it is whole
     FILE *save;
@@ -46,7 +36,7 @@ struct job {
     struct trial *trial;
     struct example example;
     json_t *answers;
-    struct mark *marks; // one for each pattern
+    char **keys; // one for each pattern
     struct showing *showings;
     size_t shown;
     bool ended;
@@ -179,13 +169,6 @@ static void on_run(void *context, struct convene_run *run, const struct convene_
     convene_run_free(run);
 }
 
-static char *key_of(const struct mark *mark)
-{
-    char hex[2 * sizeof mark->question.bytes + 1];
-    sodium_bin2hex(hex, sizeof hex, mark->question.bytes, sizeof mark->question.bytes);
-    return text_format("eval-%s-%zu", hex, mark->repeat);
-}
-
 // `in_place_of` is the id of a cancelled run, or NULL.
 static void start_run(struct job *job, const char *in_place_of)
 {
@@ -196,7 +179,7 @@ static void start_run(struct job *job, const char *in_place_of)
         if (job->example.input)
             json_print(&input, job->example.input);
         AUTO(text)
-        char *key = in_place_of ? text_format("eval-%s", in_place_of) : key_of(&job->marks[job->shown]);
+        char *key = in_place_of ? text_format("eval-%s", in_place_of) : text_copy(job->keys[job->shown]);
         struct convene_run_options options = {
             .version = pattern->version, .until = CONVENE_UNTIL_ESCALATED, .idempotency_key = key};
         if (convene_execute_async(trial->remote.client, pattern->name, input.data, &options, on_run, job,
@@ -208,23 +191,17 @@ static void start_run(struct job *job, const char *in_place_of)
     trial->running--;
 }
 
-// A case is known by its input, so that editing the file repeats no other case.
-static struct mark *mark_case(struct trial *trial, const json_t *input)
+// They are made in the order of the file, which tells repeats of an input apart.
+static char **make_keys(struct trial *trial, const json_t *input)
 {
     AUTO(buffer) struct buffer text = {0};
     if (input)
         json_print(&text, input);
-    struct mark *marks = memory_zeroed(trial->identities.count, sizeof *marks);
-    for (size_t i = 0; i < trial->identities.count; i++) {
-        struct digest *question = &marks[i].question;
-        crypto_generichash(question->bytes, sizeof *question, (const unsigned char *)buffer_text(&text),
-                           text.size, trial->identities.items[i].bytes, sizeof *question);
-        size_t *count = map_get_bytes(&trial->asked, question, sizeof *question);
-        if (!count)
-            map_put_bytes(&trial->asked, question, sizeof *question, count = NEW(size_t, 0));
-        marks[i].repeat = (*count)++;
-    }
-    return marks;
+    char **keys = memory_zeroed(trial->identities.count, sizeof *keys);
+    for (size_t i = 0; i < trial->identities.count; i++)
+        if (!(keys[i] = batch_next_key(&trial->counts, &trial->identities.items[i], &text, &trial->remote)))
+            note_failure(trial, &trial->remote.error);
+    return keys;
 }
 
 static bool start_job(struct trial *trial, struct cases *cases)
@@ -233,7 +210,7 @@ static bool start_job(struct trial *trial, struct cases *cases)
     if (!cases_next(cases, &example))
         return false;
     struct job *job = NEW(struct job, .trial = trial, .example = example, .answers = json_object(),
-                          .marks = mark_case(trial, example.input),
+                          .keys = make_keys(trial, example.input),
                           .showings = memory_zeroed(trial->patterns.count, sizeof(struct showing)));
     list_append(&trial->jobs, &job->link);
     trial->running++;
@@ -253,7 +230,9 @@ static void finish_job(struct trial *trial, struct job *job)
     trial->done++;
     list_remove(&trial->jobs, &job->link);
     example_cleanup(example);
-    free(job->marks);
+    for (size_t i = 0; i < trial->identities.count; i++)
+        free(job->keys[i]);
+    free((void *)job->keys);
     free(job->showings);
     free(job);
 }
@@ -278,25 +257,9 @@ static void run_cases(struct trial *trial, struct cases *cases, size_t concurren
     }
 }
 
-// Cases from a pipe have no batch unless one is named, and share nothing with any other attempt.
-static struct digest identify(const char *batch, const json_t *definition)
-{
-    AUTO(buffer) struct buffer text = {0};
-    json_print_text(&text, batch);
-    json_print(&text, definition);
-    struct digest identity;
-    if (batch)
-        crypto_generichash(identity.bytes, sizeof identity, (unsigned char *)text.data, text.size, NULL, 0);
-    else
-        randombytes_buf(identity.bytes, sizeof identity);
-    return identity;
-}
-
 static bool fetch_patterns(struct trial *trial, const struct cli_arguments *arguments)
 {
-    const char *name = cli_value(arguments, "batch");
-    AUTO(text) char *batch = name ? text_copy(name) : realpath(eval_cases_path(arguments), NULL);
-    trial->resumable = batch;
+    AUTO(text) char *batch = text_format("eval %s", trial->batch);
     for (size_t i = 0; i + 1 < arguments->operand_count; i++) {
         AUTO(json) json_t *shown = remote_pattern(&trial->remote, arguments->operands[i]);
         if (!shown)
@@ -308,7 +271,7 @@ static bool fetch_patterns(struct trial *trial, const struct cli_arguments *argu
             return remote_refuse(&trial->remote, "this release cannot read %s: %s", arguments->operands[i],
                                  err.message);
         VECTOR_PUSH(&trial->patterns, pattern);
-        VECTOR_PUSH(&trial->identities, identify(batch, json_object_get(shown, "definition")));
+        VECTOR_PUSH(&trial->identities, batch_identify(batch, NULL, json_object_get(shown, "definition")));
         scoreboard_enter(trial->board, pattern);
     }
     return true;
@@ -354,16 +317,26 @@ static void trial_cleanup(struct trial *trial)
         pattern_release(*pattern);
     VECTOR_FREE(&trial->patterns);
     VECTOR_FREE(&trial->identities);
-    map_free_values(&trial->asked);
+    sql_cleanup(&trial->counts);
+    free(trial->batch);
     free(trial->partial_path);
     if (trial->save)
         (void)fclose(trial->save);
 }
 
+static char *new_batch_name(void)
+{
+    return text_format("%08" PRIx32 "%08" PRIx32, randombytes_random(), randombytes_random());
+}
+
 enum exit_status eval_live(const struct cli_arguments *arguments, struct cases *cases,
                            struct scoreboard *board)
 {
-    AUTO(trial) struct trial trial = {.board = board, .save_path = cli_value(arguments, "save")};
+    const char *batch = cli_value(arguments, "batch");
+    AUTO(trial)
+    struct trial trial = {.board = board,
+                          .batch = batch ? text_copy(batch) : new_batch_name(),
+                          .save_path = cli_value(arguments, "save")};
     size_t concurrency = DEFAULT_CONCURRENCY;
     if (!remote_open(&trial.remote, arguments) ||
         !remote_count(&trial.remote, arguments, "concurrency", MAX_CONCURRENCY, &concurrency) ||
@@ -374,17 +347,19 @@ enum exit_status eval_live(const struct cli_arguments *arguments, struct cases *
         return eval_refuse_cases(arguments, &err);
     if (trial.save_path && !start_saving(&trial))
         return remote_fail(&trial.remote);
-    terminal_on_interrupt("interrupted; the runs that have started go on%s",
-                          trial.resumable ? ", and the same command resumes" : "");
+    struct terminal terminal = terminal_open(stderr);
+    if (!batch)
+        terminal_say(&terminal, STYLE_PLAIN, "convene: to resume this or add to it, give --batch %s",
+                     trial.batch);
+    terminal_on_interrupt("interrupted; the runs that have started go on, and --batch %s resumes",
+                          trial.batch);
     run_cases(&trial, cases, concurrency);
     trial.remote.error = trial.failure;
     if (trial.failure.kind || (trial.save && !finish_saving(&trial)))
         return remote_fail(&trial.remote);
-    struct terminal terminal = terminal_open(stderr);
-    if (trial.replayed)
+    if (batch && trial.replayed)
         terminal_say(&terminal, STYLE_NOTICE,
-                     "convene: %zu of the %zu runs came from an earlier attempt; a new --batch NAME asks the "
-                     "agents again",
+                     "convene: %zu of the %zu runs came from an earlier attempt at this batch",
                      trial.replayed, trial.done * trial.patterns.count);
     return EXIT_DONE;
 }

@@ -374,7 +374,7 @@ class LiveEval(InFolder, Case):
             c=lambda task: {"result": 0} if task["input"]["n"] else fails(task),
         )
         cases = self.write_lines("cases.jsonl", [{"id": n, "input": n, "expected": 0} for n in range(12)])
-        live = json.loads(self.live("--save", "saved.jsonl", self.pattern, cases))
+        live = json.loads(self.live("--batch", "first", "--save", "saved.jsonl", self.pattern, cases))
         self.assertEqual(
             [live["patterns"][0][key] for key in ("right", "escalated", "callsPerRun")], [8, 2, 3]
         )

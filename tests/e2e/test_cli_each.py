@@ -67,10 +67,15 @@ class Each(Commands):
     def test_an_edited_file_runs_only_its_new_rows(self):
         self.write("a", "b", "b", "c")
         self.assertEqual(len({row["id"] for row in self.each()}), 4)
-        self.write("new", "c", "b", "a")
-        self.assertEqual(self.outputs(), ["new", "c", "b", "a"])
+        self.write("new", "c", "b", "a", "b")
+        self.assertEqual(self.outputs(), ["new", "c", "b", "a", "b"])
         self.assertEqual(sorted(self.inputs()), ["a", "b", "b", "c", "new"])
-        self.assertIn("3 from an earlier attempt", self.done.stderr)
+        self.assertIn("4 from an earlier attempt", self.done.stderr)
+
+    @given(ASK)
+    def test_a_row_that_the_daemon_cannot_read_is_named(self):
+        (self.folder / "in.jsonl").write_text("\n" + "[" * 128 + "]" * 128)
+        self.assert_refused(["run", self.pattern, "--each", "in.jsonl"], 2, "in.jsonl:2 was refused")
 
     def test_what_makes_a_new_batch(self):
         self.pattern = "changing"

@@ -1,6 +1,7 @@
-"""`convene eval --live` pays for each answer once, however often it is started."""
+"""`convene eval --live` pays for each answer of a batch once, however often it is started."""
 
 import json
+import re
 import signal
 
 from harness import PATIENCE, Gate, echoes, given, hangs, says
@@ -29,17 +30,19 @@ class Resuming(Commands):
         attempt = self.spawn(*self.words(*more))
         self.await_tasks(tasks)
         attempt.send_signal(signal.SIGINT)
-        self.assertIn("the same command resumes", attempt.communicate(timeout=PATIENCE)[1])
+        announced, repeated = re.findall(r"--batch (\w+)", attempt.communicate(timeout=PATIENCE)[1])
+        self.assertEqual(announced, repeated)
+        return "--batch", announced
 
     @given(ASK)
     def test_after_an_interrupt(self):
         gate = Gate()
         self.script(lambda task: (echoes if task["input"] < 4 else gate.then(echoes))(task))
         self.write(*range(10))
-        self.interrupt(8, "--save", "saved.jsonl")
+        batch = self.interrupt(8, "--save", "saved.jsonl")
         self.assertFalse((self.folder / "saved.jsonl").exists())
         gate.open()
-        done = self.cli(*self.words("--save", "saved.jsonl"))
+        done = self.cli(*self.words(*batch, "--save", "saved.jsonl"))
         self.assertIn("8 of the 10 runs came from an earlier attempt", done.stderr)
         self.assertEqual(json.loads(done.stdout)["patterns"][0]["right"], 10)
         self.assertEqual(sorted(self.inputs()), list(range(10)))
@@ -51,13 +54,13 @@ class Resuming(Commands):
     def test_what_is_a_new_run(self):
         self.script(echoes)
         rows = [
-            ((1, 1, 2), self.words(), 3),
-            ((3, 2, 1, 1, 1), self.words(), 2),
+            ((1, 1, 2), self.words("--batch", "one"), 3),
+            ((3, 2, 1, 1, 1), self.words("--batch", "one"), 2),
             ((1, 2), self.words("--batch", "other"), 2),
             ((1, 2), self.words("--batch", "other", self.pattern), 2),
             ((1, 2), self.words("--batch", "other", file="/dev/stdin"), 0),
-            ((1, 2), self.words(file="/dev/stdin"), 2),
-            ((1, 2), self.words(file="/dev/stdin"), 2),
+            ((1, 2), self.words(), 2),
+            ((1, 2), self.words(), 2),
         ]
         for inputs, words, calls in rows:
             before = len(self.tasks())
@@ -69,17 +72,17 @@ class Resuming(Commands):
     def test_an_escalation_counts_as_one_again(self):
         self.script(says("x"), says("y"), says("z"))
         self.write(1)
-        first = self.cli_json(*self.words())
+        first = self.cli_json(*self.words("--batch", "one"))
         self.assertEqual(first["patterns"][0]["escalated"], 1)
-        self.assertEqual((self.cli_json(*self.words()), len(self.tasks())), (first, 3))
+        self.assertEqual((self.cli_json(*self.words("--batch", "one")), len(self.tasks())), (first, 3))
 
     @given(ASK)
     def test_a_run_that_was_cancelled_meanwhile_is_made_again(self):
         self.script(hangs)
         self.write(1)
-        self.interrupt(1)
+        batch = self.interrupt(1)
         self.cli("runs", "cancel", self.await_task("a")["runId"])
         self.script(echoes)
         for _ in range(2):
-            self.assertEqual(self.cli_json(*self.words())["patterns"][0]["right"], 1)
+            self.assertEqual(self.cli_json(*self.words(*batch))["patterns"][0]["right"], 1)
         self.assertEqual(len(self.tasks()), 2)
