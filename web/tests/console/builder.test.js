@@ -197,6 +197,52 @@ test('a step is dragged to a new place; the draft survives a reload and is publi
   await textOf(region(page, 'Drafts in this browser').getByRole('listitem')).toBe('naps changes to 1.0.1');
 });
 
+test('what is typed in a box survives a refusal and a reload', async () => {
+  await world.client.registerPattern({
+    name: 'asks',
+    version: '1.0.0',
+    steps: [{ capability: 'a', prompt: 'Hi', input: 1 }],
+  });
+  const page = await world.open('patterns/asks');
+  await nodeOf(page, '/steps/0').click();
+  const box = (name) => region(page, 'Settings').getByLabel(name, { exact: true });
+  await setting(page, 'input', '{a: [1}');
+  await page.getByText('That is not valid YAML').waitFor();
+  expect(await box('input').inputValue()).toBe('{a: [1}');
+  await box('prompt').fill('[Role] Be kind');
+  await page.reload();
+  expect(JSON.parse(await savedFile(page)).steps).toEqual([{ capability: 'a', prompt: '[Role] Be kind', input: 1 }]);
+});
+
+test("two tabs on one draft keep each other's edits", async () => {
+  const page = await openNaps();
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await nodeOf(other, '/steps/1').waitFor();
+  await typeAtEnd(page, '  - sleep: 3s\n');
+  await nodeOf(other, '/steps/2').waitFor();
+  await typeAtEnd(other, '  - sleep: 4s\n');
+  await other.close();
+  await page.reload();
+  expect(await savedFile(page)).toBe(`${NAPS}  - sleep: 3s\n  - sleep: 4s\n`);
+});
+
+test('a draft says so when its pattern has changed since it was begun', async () => {
+  const page = await openNaps();
+  await typeAtEnd(page, '  - sleep: 3s\n');
+  const changed = NAPS.replace('2s', '9s');
+  await world.client.deletePattern('naps', '1.0.0');
+  await world.client.registerPattern(changed);
+  onTestFinished(() => world.client.deletePattern('naps', '1.0.0'));
+  const warning = page.getByText('The pattern has changed since');
+  for (let reloads = 0; reloads < 2; reloads++) {
+    await page.reload();
+    await warning.waitFor();
+  }
+  await button(page, 'Discard changes').click();
+  expect([await savedFile(page), await warning.count()]).toEqual([changed, 0]);
+});
+
 test('the keyboard alone adds, sets, moves and deletes a step', async () => {
   const page = await openNaps();
   const press = async (...keys) => {

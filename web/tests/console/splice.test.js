@@ -39,6 +39,8 @@ describe('remove', () => {
     ['a: 1\n\nb: 2\n\nc: 3\n', ['b'], 'a: 1\n\nc: 3\n'],
     ['- a: 1\n  b: 2\n', [0, 'a'], '- b: 2\n'],
     ['a: [1, 2, 3]\n', ['a', 2], 'a: [1, 2]\n'],
+    ['a: [\n  1, # one\n  # two\n  2\n]\n', ['a', 0], 'a: [\n  # two\n  2\n]\n'],
+    ['a: [\n  1, # one\n  # two\n  2 # too\n]\n', ['a', 1], 'a: [\n  1, # one\n]\n'],
     ['a: {b: 1, c: 2}\n', ['a', 'b'], 'a: {c: 2}\n'],
     ['a:\n  - x # gone\nb: 1\n', ['a', 0], 'a: []\nb: 1\n'],
   ])('%j at %j', (text, path, expected) => expect(remove(new Source(text), path).text).toBe(expected));
@@ -67,6 +69,25 @@ test('a step takes its comments along when it moves', () => {
     'steps:\n  - sleep: 1s\n  - loop:\n      steps:\n        # why\n        - fail: no # how\n',
   );
   expect(moved.select).toEqual(['steps', 1, 'loop', 'steps', 0]);
+});
+
+test('a move that has no room for a comment is refused', () => {
+  const source = new Source('steps:\n  - sleep: 1s # why\n  - loop: {steps: [{sleep: 2s}]}\n');
+  const slot = { list: ['steps', 1, 'loop', 'steps'], index: 0 };
+  expect(() => moveStep(source, blockOf(source, '#/steps/0'), slot)).toThrow('would lose a comment');
+});
+
+test("a step whose anchor has a namesake stays, since an alias would take the other's value", () => {
+  const source = new Source('steps:\n  - set: &v {a: 1}\n  - set: &v {a: 2}\n  - set: *v\n');
+  const step = blockOf(source, '#/steps/1');
+  expect(() => moveStep(source, step, { list: ['steps'], index: 0 })).toThrow('&v is defined more than once');
+  expect(() => deleteNode(source, step)).toThrow('&v is defined more than once');
+});
+
+test.each(['1.0', '007', 'True', 'null'])('the case %s keeps its name, as it does in the daemon', (name) => {
+  const source = new Source(`steps:\n  - switch:\n      cases:\n        ${name}:\n          - sleep: 1s\n`);
+  const [step] = blockOf(source, '#/steps/0').children[0].children;
+  expect(addNode(source, 'sleep', step).source.text).toBe(`${source.text}          - sleep: 5s\n`);
 });
 
 test('a step added to a one-stage pattern makes that stage the first step', () => {

@@ -5,6 +5,7 @@ import '@xyflow/react/base.css';
 import type { Problem } from 'convene';
 import { Check, CircleAlert, Trash2, X } from 'lucide-react';
 import { useEffect, useEffectEvent, useMemo, useRef, useState } from 'react';
+import { flushSync } from 'react-dom';
 import { link, useRoute } from '../route';
 import { hasCode, useClient } from '../session';
 import '../styles/builder.css';
@@ -43,6 +44,18 @@ function useUndoKeys(dispatch: (action: Action) => void) {
     addEventListener('keydown', listener);
     return () => removeEventListener('keydown', listener);
   }, []);
+}
+
+/** A box commits when it loses focus, which leaving the page doesn't do by itself. */
+function useLeaving(isStored: boolean) {
+  useEffect(() => {
+    const listener = (event: BeforeUnloadEvent) => {
+      flushSync(() => (document.activeElement as HTMLElement | null)?.blur());
+      if (!isStored) event.preventDefault();
+    };
+    addEventListener('beforeunload', listener);
+    return () => removeEventListener('beforeunload', listener);
+  }, [isStored]);
 }
 
 /** A message goes away after a while, or with the text that it was about. */
@@ -134,6 +147,7 @@ function Builder({
   const side = useRef<HTMLDivElement>(null);
   const yaml = useRef<YamlHandle>(null);
   useUndoKeys(dispatch);
+  useLeaving(state.isStored);
 
   const block = bench.blocks.get(bench.selected ?? '');
   const place =

@@ -8,8 +8,8 @@ import type { Shape } from './shape';
 import { readTyped, showTyped } from './typed';
 
 export interface FormHost {
-  /** `make` may throw a Refusal. `undefined` removes the key. */
-  write: (path: Path, make: () => unknown) => void;
+  /** `make` may throw a Refusal. `undefined` removes the key. Gives false if it is refused. */
+  write: (path: Path, make: () => unknown) => boolean;
   rename: (path: Path, name: string) => void;
   /** Whether a key belongs in the form, rather than on the canvas or to another kind of step. */
   shows: (path: Path) => boolean;
@@ -30,7 +30,8 @@ interface Place {
 
 interface BoxProps {
   text: string;
-  onCommit: (text: string) => void;
+  /** With `false`, the text stays in the box to be mended. */
+  onCommit: (text: string) => unknown;
   long?: boolean;
   id?: string;
   list?: string;
@@ -46,8 +47,7 @@ interface BoxProps {
 export function Box({ text, onCommit, long, ...rest }: BoxProps) {
   const [typed, setTyped] = useState<string>();
   const commit = () => {
-    if (typed !== undefined && typed !== text) onCommit(typed);
-    setTyped(undefined);
+    if (typed === undefined || typed === text || onCommit(typed) !== false) setTyped(undefined);
   };
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key === 'Enter' && !long) commit();

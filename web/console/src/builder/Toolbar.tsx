@@ -41,7 +41,7 @@ function nextVersion(versions: string[]): string {
 }
 
 export function Toolbar({
-  state: { draft, dispatch, canUndo, canRedo, isStored },
+  state: { draft, dispatch, canUndo, canRedo, isStored, isBehind },
   bench,
   say,
   onTry,
@@ -103,6 +103,7 @@ export function Toolbar({
           <span className={isStored ? 'pill skipped' : 'pill failed'}>
             {isStored ? 'Draft' : 'Storage is full: save a file'}
           </span>
+          {isBehind && <span className="pill waiting">The pattern has changed since this draft was begun</span>}
           <button className="link" onClick={() => dispatch({ type: 'discard' })}>
             Discard changes
           </button>

@@ -23,15 +23,20 @@ export interface Draft extends Snapshot {
 
 interface History {
   original: string;
+  /** What a stored draft was begun from. A file may have been edited since. */
+  base: string;
   past: Snapshot[];
   now: Snapshot;
   future: Snapshot[];
   typedAt: number;
+  /** `now` came from another tab. Storing it again could overwrite that tab's next edit. */
+  isFollowing?: boolean;
 }
 
 export type Action =
   | { type: 'undo' | 'redo' | 'discard' }
   | { type: 'change'; change: Partial<Snapshot> }
+  | { type: 'follow'; change: Snapshot }
   | { type: 'type'; text: string; at: number };
 
 export const EMPTY = 'name: new-pattern\nversion: 1.0.0\n';
@@ -70,19 +75,22 @@ export const dropDraft = (key: string) => localStorage.removeItem(PREFIX + key);
 function record(history: History, change: Partial<Snapshot>, typedAt = 0): History {
   const joins = typedAt > 0 && typedAt - history.typedAt < TYPING_PAUSE_MS;
   const past = joins ? history.past : [...history.past.slice(1 - UNDO_STEPS), history.now];
-  return { ...history, past, now: { ...history.now, ...change }, future: [], typedAt };
+  const base = isChanged({ ...history.now, original: history.original }) ? history.base : history.original;
+  return { ...history, base, past, now: { ...history.now, ...change }, future: [], typedAt };
 }
 
-function reduce(history: History, action: Action): History {
+function reduce(before: History, action: Action): History {
+  const history = { ...before, isFollowing: false };
   const { past, now, future } = history;
   switch (action.type) {
     case 'change':
       return record(history, action.change);
+    case 'follow':
+      return { ...record(history, action.change), isFollowing: true };
     case 'type':
       return record(history, { text: action.text }, action.at);
     case 'discard':
       return record(history, { text: editable(history.original), loose: [] });
-
     case 'undo':
       return past.length
         ? { ...history, past: past.slice(0, -1), now: past.at(-1) ?? now, future: [now, ...future], typedAt: 0 }
@@ -97,20 +105,31 @@ function reduce(history: History, action: Action): History {
 /** `keep` stores the draft even while it is unchanged, for a text that the daemon doesn't have. */
 export function useDraft(key: string, original: string, keep: boolean) {
   const [history, dispatch] = useReducer(reduce, undefined, (): History => {
-    const { text, loose } = storedDraft(key) ?? { text: editable(original), loose: [] };
-    return { original, past: [], now: { text, loose }, future: [], typedAt: 0 };
+    const { text, loose, original: base } = storedDraft(key) ?? { text: editable(original), loose: [], original };
+    return { original, base, past: [], now: { text, loose }, future: [], typedAt: 0 };
   });
   const [isStored, setStored] = useState(true);
   useEffect(() => {
+    if (history.isFollowing) return;
     const draft = { ...history.now, original: history.original };
     try {
-      if (keep || isChanged(draft)) storeDraft(key, draft);
+      if (keep || isChanged(draft)) storeDraft(key, { ...draft, original: history.base });
       else dropDraft(key);
       setStored(true);
     } catch {
       setStored(false);
     }
-  }, [key, keep, history.now, history.original]);
+  }, [key, keep, history.now, history.original, history.base, history.isFollowing]);
+  // Otherwise the next edit here would overwrite those of another tab.
+  useEffect(() => {
+    const onStorage = (event: StorageEvent) => {
+      const stored = event.key === PREFIX + key ? storedDraft(key) : undefined;
+      if (stored) dispatch({ type: 'follow', change: { text: stored.text, loose: stored.loose } });
+    };
+    addEventListener('storage', onStorage);
+    return () => removeEventListener('storage', onStorage);
+  }, [key]);
   const draft: Draft = { ...history.now, original: history.original };
-  return { draft, dispatch, isStored, canUndo: history.past.length > 0, canRedo: history.future.length > 0 };
+  const isBehind = history.base !== history.original;
+  return { draft, dispatch, isStored, isBehind, canUndo: history.past.length > 0, canRedo: history.future.length > 0 };
 }

@@ -1,7 +1,18 @@
 // What dragging, connecting and deleting do to a pattern's text.
 import { fieldsOf, itemsOf, startsWith, valueAt, type Path } from '../yaml/path';
 import type { Source } from '../yaml/source';
-import { add, copy, insert, Refusal, remove, rename, set, type Piece } from '../yaml/splice';
+import {
+  add,
+  copy,
+  countComments,
+  insert,
+  Refusal,
+  refuseNamesakes,
+  remove,
+  rename,
+  set,
+  type Piece,
+} from '../yaml/splice';
 import { allBlocks, graphOf, isOneStage, type Block, type Slot } from './graph';
 import { isSection, isStep, KINDS, type Kind } from './kinds';
 
@@ -65,6 +76,13 @@ function insertStep(source: Source, { list, index, wrap }: Slot, piece: Piece): 
   return insertStep(remove(source, [...list, index + 1]), { list: [...path, 'steps'], index: 1 }, piece);
 }
 
+/** A step that goes into or out of brackets is printed anew, without its comments. */
+function keepingComments(before: Source, edit: Edit): Edit {
+  if (countComments(edit.source.text) < countComments(before.text))
+    throw new Refusal('This change would lose a comment, because of the brackets there. Make it in the YAML.');
+  return edit;
+}
+
 export function unusedName(taken: unknown, base: string): string {
   let name = base;
   for (let number = 2; name in fieldsOf(taken); number++) name = `${base}${number}`;
@@ -97,7 +115,7 @@ export function addNode(source: Source, kind: Kind, target?: Block, slot = targe
     return { source: setField(source, select, KINDS.channel.template), select };
   }
   const end = { list: ['steps'], index: isOneStage(pattern) ? 1 : itemsOf(pattern.steps).length };
-  return insertStep(source, slot ?? end, { value: KINDS[kind].template });
+  return keepingComments(source, insertStep(source, slot ?? end, { value: KINDS[kind].template }));
 }
 
 /** The path that `path` becomes when an item is added before (`by` 1) or removed at (`by` -1) the item `at`. */
@@ -116,10 +134,11 @@ export function moveStep(source: Source, block: Block, slot: Slot): Edit {
   if (startsWith(target, path)) return { source, select: path };
   const wraps = slot.wrap && valueAt(source.value, [...target, 'steps']) === undefined;
   if (wraps && startsWith(path, target)) throw new Refusal("A step can't be moved to follow the path that holds it.");
+  refuseNamesakes(source, path);
   // The copy goes in first, so that an anchor in it is never missing.
   const { source: doubled, select = target } = insertStep(source, slot, copy(source, path));
   const old = renumber(path, select, 1);
-  return { source: remove(doubled, old), select: renumber(select, old, -1) };
+  return keepingComments(source, { source: remove(doubled, old), select: renumber(select, old, -1) });
 }
 
 /** Makes a step or the top-level stage use a channel. */
@@ -147,6 +166,7 @@ export function renameChannel(source: Source, from: string, to: string): Edit {
 
 export function deleteNode(source: Source, { kind, path }: Block): Edit {
   if (kind === 'root' || kind === 'slot' || valueAt(source.value, path) === undefined) return { source };
+  refuseNamesakes(source, path);
   source = remove(source, path);
   // An empty list of steps or map of channels says nothing, and `steps` would keep the pattern from being one stage.
   const isLeftEmpty = path.length === 2 && !Object.keys(valueAt(source.value, path.slice(0, 1)) ?? {}).length;

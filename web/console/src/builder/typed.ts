@@ -20,6 +20,8 @@ export function readTyped(typed: string, { types, takesWords }: Allowed): unknow
       value,
       faults: [fault],
     } = new Source(text);
+    // A prompt may well start with a bracket.
+    if (fault && types.includes('string') && !takesWords && /^\[[^{]/.test(text)) return typed;
     if (fault) throw new Refusal(`That is not valid YAML: ${fault.message}.`);
     return value;
   }

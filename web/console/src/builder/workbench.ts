@@ -42,8 +42,8 @@ export function useWorkbench(draft: Draft, dispatch: (action: Action) => void, r
   const looseNode = (id: string) => loose.find((node) => node.id === id);
   const setLoose = (nodes: Loose[]) => dispatch({ type: 'change', change: { loose: nodes } });
 
-  /** `uses` is the loose node that the edit makes part of the pattern. */
-  function edit(change: (source: Source) => Edit, uses?: Loose) {
+  /** `uses` is the loose node that the edit makes part of the pattern. Gives false if it is refused. */
+  function edit(change: (source: Source) => Edit, uses?: Loose): boolean {
     try {
       if (isBroken) throw new Refusal('Mend the YAML first: the canvas can only change a text that it can read.');
       const result = change(source);
@@ -53,9 +53,11 @@ export function useWorkbench(draft: Draft, dispatch: (action: Action) => void, r
           change: { text: result.source.text, loose: loose.filter((node) => node !== uses) },
         });
       if (result.select) select(idOf(result.select));
+      return true;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       refuse(error.message);
+      return false;
     }
   }
 

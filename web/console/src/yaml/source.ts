@@ -34,6 +34,8 @@ export interface Fault {
 
 const OPTIONS = {
   merge: true,
+  // The daemon takes a key as it is written, so 1.0 and True are not 1 and true.
+  stringKeys: true,
   keepSourceTokens: true,
   prettyErrors: false,
   intAsBigInt: true,

@@ -156,7 +156,19 @@ export function add(source: Source, path: Path, piece: Piece): Source {
   return checked(addPair(detach(source, path.slice(0, -1)), path, piece), path, piece.value);
 }
 
-const hasComment = (text: string) => [...new Lexer().lex(text)].some((token) => CST.tokenType(token) === 'comment');
+const tokensOf = (text: string, type: CST.TokenType) =>
+  [...new Lexer().lex(text)].filter((token) => CST.tokenType(token) === type);
+
+export const countComments = (text: string) => tokensOf(text, 'comment').length;
+
+/** An alias means the nearest anchor above it, so taking one of two namesakes away would change it unseen. */
+export function refuseNamesakes(source: Source, path: Path): void {
+  const { start = 0, end = 0 } = locate(source, path)?.entry ?? {};
+  const own = tokensOf(source.text.slice(start, end), 'anchor');
+  const all = own.length ? tokensOf(source.text, 'anchor') : [];
+  const twice = own.find((anchor) => all.indexOf(anchor) !== all.lastIndexOf(anchor));
+  if (twice) throw new Refusal(`The anchor ${twice} is defined more than once. Make this change in the YAML.`);
+}
 
 /** Adds an item to the list at `path`, which is made if it isn't there. */
 export function insert(source: Source, path: Path, index: number, piece: Piece, order?: readonly string[]): Source {
@@ -166,7 +178,7 @@ export function insert(source: Source, path: Path, index: number, piece: Piece, 
   const list = place?.entry.value;
   if (!place || !isContainer(list)) return checked(source, path, [piece.value]);
   const item = piece.text ?? printItem(piece.value);
-  if (list.flow && !place.parent.flow && piece.text && hasComment(piece.text)) {
+  if (list.flow && !place.parent.flow && piece.text && countComments(piece.text)) {
     // A list in brackets has no room for comments, so it becomes a block.
     const items = source.entries(list).map(({ start, end }) => `- ${source.text.slice(start, end)}`);
     source = replaceBelow(source, place.entry, items.toSpliced(index, 0, item).join('\n'));
@@ -192,6 +204,24 @@ export function copy(source: Source, path: Path): Piece {
   return { value, text: shift(text, -source.column(start)) };
 }
 
+/** The comments of its neighbours stay: those above the next entry, and one at the end of the previous one's line. */
+function cutInBrackets(source: Source, previous: Entry | undefined, entry: Entry, next: Entry | undefined): Source {
+  if (next) {
+    const above = source.startsLine(next.start) ? source.commentsAbove(next.start) : next.start;
+    return splice(source, entry.start, above + source.text.slice(above).search(/\S/), '');
+  }
+  const from = previous?.end ?? entry.start;
+  if (!source.text.slice(from, Math.min(source.lineEnd(from), entry.start)).includes('#'))
+    return splice(source, from, entry.end, '');
+  const rest = source.text.slice(entry.end, source.lineEnd(entry.end));
+  return splice(
+    source,
+    source.lineEnd(from),
+    entry.end + rest.length,
+    /^[\s,]*(#|$)/.test(rest) ? '' : `\n${' '.repeat(source.column(entry.start))}${rest.replace(/^[\s,]*/, '')}`,
+  );
+}
+
 function cut(source: Source, path: Path): Source {
   const place = locate(source, path);
   if (!place) throw new Refusal(`"${path.at(-1)}" comes from a merge key (<<). Remove it in the YAML.`);
@@ -202,10 +232,7 @@ function cut(source: Source, path: Path): Source {
     return replace(bare, path.slice(0, -1), isMap(parent) ? {} : []);
   }
   const next = entries[index + 1];
-  if (!isBlock(parent))
-    return next
-      ? splice(source, entry.start, next.start, '')
-      : splice(source, (entries[index - 1] as Entry).end, entry.end, '');
+  if (!isBlock(parent)) return cutInBrackets(source, entries[index - 1], entry, next);
   const [from, to] = linesOf(source, entry);
   if (!source.startsLine(entry.start)) return splice(source, entry.start, to + source.text.slice(to).search(/\S/), '');
   if (!index) return splice(source, from, to + (/^\n+/.exec(source.text.slice(to))?.[0].length ?? 0), '');
