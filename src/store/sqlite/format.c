@@ -39,7 +39,10 @@ static const char *const migrations[] = {
     "CREATE TABLE key_index (hash INTEGER, run INTEGER, PRIMARY KEY (hash, run)) WITHOUT ROWID;"
     "CREATE TABLE key_marks (bucket INTEGER PRIMARY KEY, run INTEGER NOT NULL);"
     "INSERT INTO keys SELECT run, key, number, value FROM records WHERE kind = 4 ORDER BY run;"
-    "DELETE FROM records WHERE kind = 4;",
+    "DELETE FROM records WHERE kind = 4;"
+    // A run's escalations are read in order, and only the first of them.
+    "DROP INDEX records_of_run;"
+    "CREATE INDEX records_of_run ON records (run, kind, key) WHERE run != 0;",
 };
 
 static bool check_identity(const char *name, int64_t application, int64_t version, struct error *err)
