@@ -405,6 +405,25 @@ class Sharing(Nodes):
         self.assertEqual(self.asked(), {"a": 1, "hook": 2})
 
 
+class Locked(Nodes):
+    @given("agents: {capabilities: [a]}")
+    def test_waiting_for_a_run_whose_commit_is_stuck_does_not_cost_the_lease(self):
+        gate = Gate()
+        self.script(gate.then(echoes))
+        node, _ = self.start_nodes(2)
+        run = self.submit({"input": 1}, client=node.api).expect(202)
+        self.await_task("a")
+        # As a node does that is cut off in the middle of sending a commit.
+        session = ["psql", "-XqAt", self.database]
+        with subprocess.Popen(session, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+            print("BEGIN; SELECT 1 FROM convene.runs FOR NO KEY UPDATE;", file=holder.stdin, flush=True)
+            holder.stdout.readline()
+            self.api.get(f"/v1/runs/{run['id']}", wait=f"{LEASE + 1}s").expect(202)
+        gate.open()
+        self.assert_result(self.finish(run), 1)
+        self.assertIn("convene_node_lapses_total 0", self.api.get("/metrics").text)
+
+
 class Migration(Case):
     @given("steps: [{capability: a}, {capability: b}]", long="agents: {capabilities: [c]}")
     def test_a_stopped_installation_moves_with_its_unfinished_runs(self):

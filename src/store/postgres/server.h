@@ -150,8 +150,7 @@ void mail_cleanup(struct mail *mail);
 
 // watches.c
 struct watch_round {
-    VECTOR(int64_t) fresh;
-    struct pg_array runs;
+    struct pg_array runs, unmarked;
     size_t looked;
 };
 void watches_notified(struct membership *member, int64_t run);

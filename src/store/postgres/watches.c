@@ -1,16 +1,17 @@
 // News of runs that other nodes drive.
 //
 // A notification in every commit would make commits wait for each other, so only runs that are marked as
-// watched have one. Marking a run waits for a commit under way, and the look that follows sees it.
+// watched have one. A run can't be marked during a commit, and the look that follows the mark sees any before
+// it.
 #include "store/postgres/server.h"
 
 #include "os/clock.h"
 
-enum { POLL_MS = 2000 };
+enum { POLL_MS = 2000, INSIST_MS = 250 };
 
 struct watch {
     int64_t run, began_at;
-    bool seen;
+    bool seen, marked;
     int64_t progress, escalated_at;
     struct link link;
 };
@@ -49,26 +50,29 @@ void watches_gather(struct membership *member, struct watch_round *round)
     LIST_EACH(watch, &watches->news, struct watch, link) {
         list_remove(&watches->news, &watch->link);
         pg_array_add_number(&round->runs, watch->run);
-        if (!watch->seen)
-            VECTOR_PUSH(&round->fresh, watch->run);
+        if (!watch->marked)
+            pg_array_add_number(&round->unmarked, watch->run);
     }
 }
 
-// Each mark is a transaction of its own, so that it can't deadlock with a commit of many runs.
+// It must not wait for a commit: a node that is cut off in the middle of one keeps its locks until its lease
+// is ended, and this connection has that to do, and its own lease to renew.
 void watches_queue(struct pg *pg, struct watch_round *round)
 {
-    VECTOR_EACH(run, &round->fresh) {
+    if (round->unmarked.count) {
         pg_send(pg,
-                "UPDATE runs SET watched = true WHERE number = $1 AND NOT watched AND finished_at + 0 = 0",
-                PG_VALUES(pg_number(*run)));
+                "UPDATE runs SET watched = true WHERE number = ANY (ARRAY(SELECT number FROM runs"
+                " WHERE number = ANY ($1) AND NOT watched AND finished_at + 0 = 0 FOR UPDATE SKIP LOCKED))",
+                PG_VALUES(pg_numbers(&round->unmarked)));
         pg_sync(pg);
     }
     round->looked = SIZE_MAX;
     if (round->runs.count)
-        round->looked = pg_send(pg,
-                                "SELECT number, status, progress, escalated_at, " FORMAT_NOW
-                                " - escalated_at FROM runs WHERE number = ANY ($1)",
-                                PG_VALUES(pg_numbers(&round->runs)));
+        round->looked =
+            pg_send(pg,
+                    "SELECT number, status, progress, escalated_at, " FORMAT_NOW
+                    " - escalated_at, watched OR finished_at > 0 FROM runs WHERE number = ANY ($1)",
+                    PG_VALUES(pg_numbers(&round->runs)));
 }
 
 void watches_take_in(struct membership *member, const struct watch_round *round)
@@ -76,7 +80,12 @@ void watches_take_in(struct membership *member, const struct watch_round *round)
     const PGresult *rows = pg_result(&member->pg, round->looked);
     for (int row = 0; row < PQntuples(rows); row++) {
         struct watch *watch = map_get_number(&member->watches.all, pg_get_number(rows, row, 0));
-        if (!watch || (watch->seen && watch->progress == pg_get_number(rows, row, 2)))
+        if (!watch)
+            continue;
+        watch->marked = pg_get_number(rows, row, 5);
+        if (!watch->marked && clock_elapsed() - watch->began_at < INSIST_MS)
+            watches_notified(member, watch->run);
+        if (watch->seen && watch->progress == pg_get_number(rows, row, 2))
             continue;
         int64_t escalated_at = pg_get_number(rows, row, 3);
         struct run_progress progress = {
@@ -95,6 +104,6 @@ void watches_take_in(struct membership *member, const struct watch_round *round)
 
 void watch_round_cleanup(struct watch_round *round)
 {
-    VECTOR_FREE(&round->fresh);
+    pg_array_cleanup(&round->unmarked);
     pg_array_cleanup(&round->runs);
 }
