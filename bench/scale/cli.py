@@ -1,5 +1,6 @@
 """The command line and the C library cost little beside raw HTTP, and `check` is quick."""
 
+import contextlib
 import json
 import os
 import resource
@@ -16,9 +17,8 @@ from ..load import WORKLOADS, drive
 from ..processes import HOST, TOP, BenchError, Session, proc_mb
 from . import Figure
 
-# A row's idempotency key lengthens its commit, so it takes more rows at once to keep the daemon busy.
-CONCURRENCY = 256
 ROWS = int(os.environ.get("BENCH_ROWS", "100000"))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
 VOTE = WORKLOADS["vote3"]
 
 
@@ -52,6 +52,13 @@ def cost_of(daemon: Daemon, runs: int, *command: object) -> Cost:
     return cost
 
 
+@contextlib.contextmanager
+def fresh(session: Session) -> Iterator[Daemon]:
+    daemon = Daemon(session).start()
+    yield daemon
+    daemon.stop()
+
+
 def url_of(daemon: Daemon) -> str:
     return f"http://{HOST}:{daemon.api.port}"
 
@@ -80,44 +87,35 @@ def measure_check() -> Figure:
 def measure(session: Session) -> Iterator[Figure]:
     yield measure_check()
 
-    plain = Daemon(session).start()
-    raw = drive(session, plain, VOTE, 300, ROWS).runs_per_s
-    plain.stop()
-    yield Figure(f"raw HTTP, {ROWS:,} votes", raw, "runs/s")
-
-    def each(daemon: Daemon, rows: int, runs: int, concurrency: int = CONCURRENCY) -> Cost:
+    def each(daemon: Daemon, rows: int, runs: int, *options: object) -> Cost:
         file = write_rows(session.folder / f"{rows}.jsonl", rows)
-        return cost_of(daemon, runs, PROGRAM, "run", "vote3", "--each", file, "--concurrency", concurrency)
+        return cost_of(daemon, runs, PROGRAM, "run", "vote3", "--each", file, *options)
 
-    daemon = Daemon(session).start()
-    large, again, small = (
-        each(daemon, ROWS, ROWS),
-        each(daemon, ROWS, 0),
-        each(daemon, ROWS // 10, ROWS // 10),
-    )
-    daemon.stop()
-    daemon = Daemon(session).start()
-    narrow = each(daemon, ROWS, ROWS, VOTE.connections)
-    daemon.stop()
-    share = "--each with --concurrency {}, share of raw HTTP's rate"
-    yield Figure(share.format(CONCURRENCY), 100 * ROWS / large.seconds / raw, "%", at_least=80)
-    yield Figure(share.format(VOTE.connections), 100 * ROWS / narrow.seconds / raw, "%")
+    wide = ("--concurrency", VOTE.connections)
+    shares: dict[str, list[float]] = {"each": [], "library": []}
+    for _ in range(ROUNDS):
+        with fresh(session) as daemon:
+            raw = drive(session, daemon, VOTE, 3000, ROWS).runs_per_s
+        with fresh(session) as daemon:
+            large = each(daemon, ROWS, ROWS, *wide)
+        with fresh(session) as daemon:
+            words = [url_of(daemon), daemon.api.token, "vote3", json.dumps(VOTE.body()["input"]), ROWS]
+            library = cost_of(daemon, ROWS, TOP / "build/bench/library", *words, VOTE.connections)
+        shares["each"].append(100 * ROWS / large.seconds / raw)
+        shares["library"].append(100 * ROWS / library.seconds / raw)
+        yield Figure(f"raw HTTP, {ROWS:,} votes", raw, "runs/s")
+        yield Figure("--each, the same", ROWS / large.seconds, "runs/s")
+    yield Figure("--each, share of raw HTTP's rate", statistics.median(shares["each"]), "%", at_least=80)
+    yield Figure("libconvene, share of raw HTTP's rate", statistics.median(shares["library"]), "%")
     yield Figure("--each, its own CPU for a row", 1e6 * large.cpu_s / ROWS, "µs")
+    yield Figure("libconvene, its own CPU for a run", 1e6 * library.cpu_s / ROWS, "µs")
+
+    with fresh(session) as daemon:
+        narrow, again = each(daemon, ROWS, ROWS), each(daemon, ROWS, 0, *wide)
+        small = each(daemon, ROWS // 10, ROWS // 10, *wide)
+    yield Figure("--each at its default concurrency", ROWS / narrow.seconds, "runs/s")
+    yield Figure("--each, resuming past finished rows", ROWS / again.seconds, "rows/s")
     yield Figure("--each, peak memory", large.memory_mb, "MB")
     yield Figure(
         "--each, memory over a tenth of the rows", large.memory_mb / small.memory_mb, "x", at_most=1.2
     )
-    yield Figure("--each, resuming past finished rows", ROWS / again.seconds, "rows/s")
-
-    daemon = Daemon(session).start()
-    words = [
-        url_of(daemon),
-        daemon.api.token,
-        "vote3",
-        json.dumps(VOTE.body()["input"]),
-        ROWS,
-        VOTE.connections,
-    ]
-    library = cost_of(daemon, ROWS, TOP / "build/bench/library", *words)
-    yield Figure("libconvene, share of raw HTTP's rate", 100 * ROWS / library.seconds / raw, "%")
-    yield Figure("libconvene, its own CPU for a run", 1e6 * library.cpu_s / ROWS, "µs")
