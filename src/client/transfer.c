@@ -73,7 +73,8 @@ static bool configure(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_LIMIT_MS);
     // With no CAPATH, libcurl reads the certificates once and not for each connection.
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    return !curl_easy_setopt(easy, CURLOPT_PROXY, "") &&
+    // Empty texts, because for NULL libcurl reads the environment at each request.
+    return !curl_easy_setopt(easy, CURLOPT_PROXY, "") && !curl_easy_setopt(easy, CURLOPT_NOPROXY, "") &&
            !(ca_file && curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file));
 }
 
