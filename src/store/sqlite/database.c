@@ -133,6 +133,7 @@ static struct backend *database_open(struct ev_loop *loop, const char *name, str
     // The last process may have ended in the middle of erasing, or before it synced a commit that is about to
     // be acted on.
     database->has_traces = !wal_empty(database->wal);
+    database_fill_reserve(database); // before another program takes what opening has released
     return &database->backend;
 }
 
