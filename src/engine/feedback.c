@@ -143,7 +143,9 @@ static json_t *as_told_to_ledger(const struct run *run, const struct vote *vote,
         return json_incref(tallies);
     AUTO(json) json_t *name = name_of(run, vote);
     AUTO(text) char *key = ledger_verdict_key(run->host->ledger, json_string_value(name), tallies, earlier);
-    return memory_check(json_pack("{si}", key, 1));
+    json_t *lesson = json_object();
+    json_object_set_new_nocheck(lesson, key, json_integer(1));
+    return lesson;
 }
 
 bool run_feedback(struct run *run, const char *step, json_t *right, struct error *err)

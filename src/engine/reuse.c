@@ -45,7 +45,8 @@ json_t *reuse_origin(const struct frame *frame)
 {
     char key[KEY_SIZE];
     key_of(frame, key);
-    return json_object_get(json_object_get(frame->run->reusable, key), "vote");
+    json_t *name = json_object_get(json_object_get(frame->run->reusable, key), "vote");
+    return json_is_string(name) ? name : NULL;
 }
 
 static void note_stage(struct frame *frame, const struct record *record)
