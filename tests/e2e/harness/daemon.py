@@ -1,5 +1,6 @@
 """A daemon process with a folder of its own."""
 
+import collections
 import contextlib
 import json
 import os
@@ -15,12 +16,21 @@ from .client import Client
 from .mocks import token
 from .postgres import SERVER, new_database
 
+CLAIMS = collections.deque(maxlen=64)
+
 
 def free_port():
-    """Picks a port below the ephemeral range, so that no connection takes it during a restart."""
+    """Picks a port below the ephemeral range, so that no connection takes it during a restart.
+
+    An abstract socket named after it keeps other test processes from picking it while it is not bound.
+    """
     for port in random.SystemRandom().sample(range(20000, 32000), 100):
-        with socket.socket() as probe, contextlib.suppress(OSError):
+        with socket.socket() as probe, socket.socket(socket.AF_UNIX) as claim, contextlib.suppress(OSError):
+            claim.bind(f"\0convene-test-port-{port}")
             probe.bind((HOST, port))
+            if len(CLAIMS) == CLAIMS.maxlen:
+                os.close(CLAIMS.popleft())
+            CLAIMS.append(claim.detach())
             return port
     raise AssertionError("found no free port")
 
