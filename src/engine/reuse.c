@@ -11,7 +11,8 @@ static void key_of(const struct frame *frame, char key[KEY_SIZE])
     AUTO(buffer) struct buffer bytes = {0};
     buffer_add(&bytes, &frame->visit, sizeof frame->visit);
     json_identity(&bytes, frame->value ?: json_null());
-    json_identity(&bytes, frame->stage.question->prompt ?: json_null());
+    const struct question *question = frame->stage.question; // a damaged journal may have given it none
+    json_identity(&bytes, question && question->prompt ? question->prompt : json_null());
     if (frame->stage.evaluated)
         json_identity(&bytes, frame->stage.evaluated);
     unsigned char digest[DIGEST_SIZE];
