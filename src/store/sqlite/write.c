@@ -10,6 +10,8 @@
 
 #include <sys/stat.h>
 
+enum { LONG_ROW = 4 * FORMAT_PAGE_SIZE }; // of the journal; it fills pages as a large value does
+
 struct group {
     struct store_batch *const *batches;
     size_t count;
@@ -148,7 +150,7 @@ static void write_group(struct database *database, void *context)
     for (size_t i = 0; i < group->count; i++) {
         VECTOR_EACH(change, &group->batches[i]->changes) {
             record_change_cleanup(&change->existing);
-            if (change->blobs.count)
+            if (change->blobs.count || change->facts.size > LONG_ROW)
                 wal_note_bulk(database->wal);
             change->outcome = change->erase ? erase_if_finished(database, change->run)
                                             : write_change(database, change, now);
