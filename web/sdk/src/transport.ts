@@ -61,10 +61,16 @@ async function refusal(response: Response): Promise<ConveneError> {
 
 const isPassing = ({ code }: ConveneError) => ['UNREACHABLE', 'OVERLOADED', 'UNAVAILABLE'].includes(code);
 
-/** Whether the request may have arrived. Node.js says why fetch failed; a browser doesn't. */
-function wasCutOff({ cause }: Error): boolean {
+/** With these, the request may have arrived. */
+const CUT_OFF = ['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'UND_ERR_SOCKET', 'UND_ERR_HEADERS_TIMEOUT'];
+
+/**
+ * A daemon that has never answered may still have acted on a request that was cut off, so it is waited for. What fails a
+ * second time, other than by being down, is no daemon. Node.js says why fetch failed; a browser doesn't.
+ */
+function worthWaitingFor({ cause }: Error, first: boolean): boolean {
   const { code = '' } = (cause ?? {}) as { code?: string };
-  return !cause || ['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'UND_ERR_SOCKET', 'UND_ERR_HEADERS_TIMEOUT'].includes(code);
+  return !cause || (first ? CUT_OFF.includes(code) : code === 'ECONNREFUSED');
 }
 
 function checkUrl(url: string): void {
@@ -115,6 +121,7 @@ export class Transport {
     for (let backoff = FIRST_PAUSE_MS; ; backoff = Math.min(2 * backoff, LONGEST_PAUSE_MS)) {
       let failure: ConveneError;
       let retryAfter = 0;
+      let awaited = false;
       try {
         const address = this.#address(path, request.query, waitEnds);
         const response = await fetch(address, { method, headers, body, signal, redirect: 'manual' });
@@ -126,10 +133,10 @@ export class Transport {
         signal?.throwIfAborted();
         const why = ((cause as Error).cause as Error | undefined)?.message || (cause as Error).message;
         failure = new ConveneError('UNREACHABLE', `can't reach convene at ${this.url}: ${why}`, { cause });
-        this.#reached ||= wasCutOff(cause as Error);
+        awaited = worthWaitingFor(cause as Error, giveUpAt === undefined);
       }
       giveUpAt ??= Date.now() + this.#retryFor;
-      if (!isPassing(failure) || !this.#reached || Date.now() >= giveUpAt) throw failure;
+      if (!isPassing(failure) || !(this.#reached || awaited) || Date.now() >= giveUpAt) throw failure;
       await pause(Math.min(retryAfter || backoff * (0.5 + Math.random() / 2), giveUpAt - Date.now()), signal);
     }
   }

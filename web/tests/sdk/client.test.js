@@ -154,6 +154,13 @@ describe('the client', () => {
       expect(() => new Client({ url: `${start}me:secret@127.0.0.1` })).toThrow(/^(?!.*secret).*password/);
   });
 
+  test('takes what hangs up twice, and has never answered, for no daemon', async () => {
+    let requests = 0;
+    const rude = await behindProxy(({ request }) => (requests++, request.socket.destroy()));
+    await expect(rude.listRuns()).rejects.toMatchObject({ code: 'UNREACHABLE' });
+    expect(requests).toBe(2);
+  });
+
   test('does not follow a redirect, which would turn a POST into a GET', async () => {
     const moved = await behindProxy(({ request, response, pass }) =>
       request.method === 'POST' ? response.writeHead(301, { location: request.url }).end() : pass(),
