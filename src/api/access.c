@@ -2,8 +2,8 @@
 #include "api/access.h"
 
 #include "base/text.h"
+#include "net/server_socket.h"
 
-#include <arpa/inet.h>
 #include <strings.h>
 
 static const char *bearer_token(const struct request *request)
@@ -15,23 +15,13 @@ static const char *bearer_token(const struct request *request)
     return header + strspn(header, " ");
 }
 
-// Never by looking the name up: whoever owns a name can point it at this machine.
-static bool names_loopback(const char *host)
-{
-    size_t length = *host == '[' ? strcspn(host, "]") + (strchr(host, ']') != NULL) : strcspn(host, ":");
-    AUTO(text) char *name = text_copy_sized(host, length);
-    struct in_addr address;
-    return strcasecmp(name, "localhost") == 0 || text_equal(name, "[::1]") ||
-           (inet_pton(AF_INET, name, &address) == 1 && text_starts_with(name, "127."));
-}
-
 // With no token to ask for, this is what keeps out the web pages that the user's browser has open.
 static bool check_origin(struct request *request)
 {
     const char *host = server_header(request->http, "Host");
     const char *origin = server_header(request->http, "Origin");
     const char *scheme_end = origin ? strstr(origin, "://") : NULL;
-    if (host && !names_loopback(host))
+    if (host && !host_names_loopback(host))
         return request_refuse(request, ERR_FORBIDDEN, "with --no-auth, Host must be a loopback address");
     if (origin && !(host && scheme_end && strcasecmp(scheme_end + strlen("://"), host) == 0))
         return request_refuse(request, ERR_FORBIDDEN, "with --no-auth, Origin must be the daemon's own");

@@ -4,10 +4,10 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "cli/terminal.h"
+#include "net/server_socket.h"
 #include "os/file.h"
 #include "json/print.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <errno.h>
 #include <unistd.h>
@@ -34,17 +34,12 @@ static const char *setting(const struct cli_arguments *arguments, const char *op
     return given ? given : inherited && *inherited ? inherited : NULL;
 }
 
-// By how it is written: what a name resolves to can change before the request.
 static bool is_loopback(const char *text)
 {
     CURLU *url = memory_check(curl_url());
     char *host = NULL;
-    struct in_addr address;
     bool loopback = !curl_url_set(url, CURLUPART_URL, text, 0) &&
-                    !curl_url_get(url, CURLUPART_HOST, &host, 0) &&
-                    (strcasecmp(host, "localhost") == 0 || text_equal(host, "[::1]") ||
-                     (inet_pton(AF_INET, host, &address) == 1 &&
-                      ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET));
+                    !curl_url_get(url, CURLUPART_HOST, &host, 0) && host_names_loopback(host);
     curl_free(host);
     curl_url_cleanup(url);
     return loopback;

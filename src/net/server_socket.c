@@ -3,11 +3,13 @@
 
 #include "base/text.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <strings.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -47,6 +49,15 @@ bool socket_address_is_local(const struct socket_address *address)
     if (address->storage.ss_family == AF_INET6)
         return IN6_IS_ADDR_LOOPBACK(&six->sin6_addr);
     return address->storage.ss_family == AF_UNIX;
+}
+
+bool host_names_loopback(const char *host)
+{
+    size_t length = *host == '[' ? strcspn(host, "]") + (strchr(host, ']') != NULL) : strcspn(host, ":");
+    AUTO(text) char *name = text_copy_sized(host, length);
+    struct in_addr address;
+    return strcasecmp(name, "localhost") == 0 || text_equal(name, "[::1]") ||
+           (inet_pton(AF_INET, name, &address) == 1 && text_starts_with(name, "127."));
 }
 
 char *socket_address_text(const struct socket_address *address)

@@ -14,6 +14,8 @@ struct socket_address {
 bool socket_address_parse(const char *text, struct socket_address *address, struct error *err);
 // Whether only this machine can reach it.
 bool socket_address_is_local(const struct socket_address *address);
+// By how the host, with or without a port, is written: whoever owns a name can point it at this machine.
+bool host_names_loopback(const char *host);
 // HOST:PORT, with the machine's name for a wildcard; NULL for a Unix socket. Released with free().
 char *socket_address_text(const struct socket_address *address);
 
