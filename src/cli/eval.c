@@ -21,14 +21,14 @@ static void lineup_cleanup(struct lineup *lineup)
     VECTOR_FREE(&lineup->plans);
 }
 
-const char *eval_cases_path(const struct cli_arguments *arguments)
+static const char *cases_path(const struct cli_arguments *arguments)
 {
     return arguments->operands[arguments->operand_count - 1];
 }
 
 enum exit_status eval_refuse_cases(const struct cli_arguments *arguments, const struct error *err)
 {
-    cli_print_problems(stderr, eval_cases_path(arguments), err);
+    cli_print_problems(stderr, cases_path(arguments), err);
     return EXIT_FAILED;
 }
 
@@ -80,7 +80,7 @@ static enum exit_status eval(const struct cli_arguments *arguments)
         return cli_misuse(arguments->command, "--%s %s --live", idle, live ? "does not go with" : "needs");
     AUTO(error) struct error err = {0};
     AUTO(buffer) struct buffer text = {0};
-    bool read = file_read(eval_cases_path(arguments), CASES_MAX_BYTES, &text, &err);
+    bool read = file_read(cases_path(arguments), CASES_MAX_BYTES, &text, &err);
     AUTO(cases) struct cases cases = {.text = buffer_text(&text), .size = text.size};
     if (!read || !cases_check(&cases, !live, &err))
         return eval_refuse_cases(arguments, &err);

@@ -8,8 +8,6 @@
 enum exit_status eval_live(const struct cli_arguments *arguments, struct cases *cases,
                            struct scoreboard *board);
 
-const char *eval_cases_path(const struct cli_arguments *arguments);
-
 // Prints the problems of the cases file.
 enum exit_status eval_refuse_cases(const struct cli_arguments *arguments, const struct error *err);
 
