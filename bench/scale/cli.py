@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ..daemon import PROGRAM, Daemon
 from ..load import WORKLOADS, drive
-from ..processes import HOST, TOP, BenchError, Session, proc_mb
+from ..processes import TOP, BenchError, Session, proc_mb
 from . import Figure
 
 ROWS = int(os.environ.get("BENCH_ROWS", "100000"))
@@ -37,8 +37,7 @@ def children_cpu_s() -> float:
 def cost_of(daemon: Daemon, runs: int, *command: object) -> Cost:
     """Of a command that must succeed, and make the calls of that many runs."""
     calls, cpu, began, memory = daemon.agent.calls(), children_cpu_s(), time.monotonic(), 0.0
-    place = {"CONVENE_URL": url_of(daemon), "CONVENE_TOKEN": daemon.api.token or ""}
-    child = daemon.session.start(*command, env=place, stdout=subprocess.DEVNULL)
+    child = daemon.session.start(*command, env=daemon.address, stdout=subprocess.DEVNULL)
     # Its memory is sampled as rarely as under wrk, since the sampling takes the same cores.
     ended = select.poll()
     ended.register(process := os.pidfd_open(child.pid), select.POLLIN)
@@ -57,10 +56,6 @@ def fresh(session: Session) -> Iterator[Daemon]:
     daemon = Daemon(session).start()
     yield daemon
     daemon.stop()
-
-
-def url_of(daemon: Daemon) -> str:
-    return f"http://{HOST}:{daemon.api.port}"
 
 
 def write_rows(path: Path, count: int) -> Path:
@@ -99,7 +94,8 @@ def measure(session: Session) -> Iterator[Figure]:
         with fresh(session) as daemon:
             large = each(daemon, ROWS, ROWS, *wide)
         with fresh(session) as daemon:
-            words = [url_of(daemon), daemon.api.token, "vote3", json.dumps(VOTE.body()["input"]), ROWS]
+            url = daemon.address["CONVENE_URL"]
+            words = [url, daemon.api.token, "vote3", json.dumps(VOTE.body()["input"]), ROWS]
             library = cost_of(daemon, ROWS, TOP / "build/bench/library", *words, VOTE.connections)
         shares["each"].append(100 * ROWS / large.seconds / raw)
         shares["library"].append(100 * ROWS / library.seconds / raw)

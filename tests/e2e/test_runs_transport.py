@@ -3,6 +3,7 @@
 import socket
 import stat
 
+from api_support import ServerCase
 from harness import (
     HOST,
     PANEL,
@@ -133,13 +134,7 @@ class Transport(Case):
         self.assertIn("short and stout", error)
 
 
-class Process(Case):
-    def spare_daemon(self, **config):
-        daemon = self.new_daemon()
-        self.addCleanup(daemon.close)
-        daemon.config |= config
-        return daemon
-
+class Process(ServerCase):
     @given(VOTE)
     def test_a_run_survives_kill_9_and_only_its_open_call_is_repeated(self):
         self.script(("yes", 1), ("no", 1), in_turn(hangs, says("yes")))
