@@ -41,7 +41,7 @@ def cost_of(daemon: Daemon, runs: int, *command: object) -> Cost:
     # Its memory is sampled as rarely as under wrk, since the sampling takes the same cores.
     ended = select.poll()
     ended.register(process := os.pidfd_open(child.pid), select.POLLIN)
-    while not ended.poll(500):
+    while not ended.poll(500 if memory else 50):
         memory = max(memory, proc_mb(child.pid, "status", "VmHWM"))
     os.close(process)
     child.wait()
